@@ -1,0 +1,1 @@
+"""From measured runs to figures and a decision. Pure: no files, clock or network."""

@@ -1,0 +1,155 @@
+"""The result document: every figure of a run, and the decision. Reports show it and compute nothing."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from steelyard.analysis.scores import ScoreSummary
+from steelyard.core.run import Part, Run, Scope, Usage
+
+FORMAT = 1
+
+Decision = Literal["pass", "no_baseline", "inconclusive", "regression", "failed", "invalid", "needs_approval"]
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A run to compare with: the baseline, or the earlier of two runs."""
+
+    run: Run
+    label: str = "the baseline"
+    id: str | None = None
+    """The baseline's identity; None for a plain run."""
+    approved_by: str | None = None
+    approved_at: str | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tally:
+    """Counts are of samples. The rate and its 95% interval take the case as the unit."""
+
+    passed: int
+    failed: int
+    errors: int
+    skipped: int
+    rate: float | None
+    interval: Interval | None
+    cases: int
+    """Cases with at least one sample that passed or failed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckResult(Tally):
+    tags: dict[str, Tally]
+    advisory: bool = False
+    judge: bool = False
+    errors_counted_as_failed: int = 0
+    flaky: list[str] = field(default_factory=list)
+    """Cases that both passed and failed."""
+    flaky_share: float | None = None
+    all_pass_rate: float | None = None
+    """The share of cases that passed on every repeat."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Difference:
+    """One rate beside the baseline's, on the cases that both runs share."""
+
+    check: str
+    """A check's name, or `score.exact`, `score.over`, `score.under`, `system.errors`, `system.cost`, ..."""
+    tag: str | None
+    baseline: float
+    current: float
+    p: float | None
+    """None where no test was needed."""
+    outcome: Literal["regression", "inconclusive", "within_noise", "within_tolerance", "better", "same"]
+    cases: int = 0
+    interval: Interval | None = None
+    """Of `current - baseline`."""
+    broke: list[str] = field(default_factory=list)
+    fixed: list[str] = field(default_factory=list)
+    explanation: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Obstacle:
+    """A hard rule that the run broke, or a reason why it cannot be believed or needs approval."""
+
+    decision: Literal["failed", "invalid", "needs_approval"]
+    code: str
+    message: str
+    check: str | None = None
+    cases: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Caution:
+    """A warning: something that makes a figure mean less than it seems to. The message says what to do."""
+
+    code: str
+    message: str
+    cases: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edits:
+    added: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    edited: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """How the run stands to its baseline."""
+
+    run_id: str
+    hash: str
+    baseline_id: str | None = None
+    approved_by: str | None = None
+    approved_at: str | None = None
+    reason: str | None = None
+    shared_cases: int
+    cases: Edits
+    checks: Edits
+    changes: dict[Part, list[str]]
+    """For each part in `changed`, the pieces that differ."""
+    differences: list[Difference]
+    smallest_visible_drop: dict[str, float | None]
+    """By check; None where this suite could show no drop at all."""
+    moved: str | None = None
+    """Who moved the baseline on this branch, why, and what dropped. Reports open with it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Document:
+    format: int = FORMAT
+    run_id: str
+    hash: str
+    suite: str
+    decision: Decision
+    exit_code: int
+    summary: str
+    """The decision in a sentence."""
+    cases: int
+    """Those that were run."""
+    samples: int
+    system_errors: int
+    skipped_cases: dict[str, str]
+    checks: dict[str, CheckResult]
+    score: ScoreSummary | None = None
+    regressions: list[Difference]
+    inconclusive: list[Difference]
+    obstacles: list[Obstacle]
+    comparison: Comparison | None
+    models: dict[str, dict[str, int]]
+    usage: dict[str, Usage]
+    """`system` and `judge`, as in `models`."""
+    replayed_samples: int
+    changed: list[Part]
+    warnings: list[Caution]
+    """The most important first."""
+    scope: Scope
+    started: str
+    seconds: float | None
+    commit: str | None

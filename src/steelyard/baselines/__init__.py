@@ -1,0 +1,1 @@
+"""The baseline file: its format, its integrity and its line of descent."""

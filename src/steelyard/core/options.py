@@ -1,0 +1,29 @@
+"""The base of everything that users configure."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+
+class Options(BaseModel):
+    """A block of settings: unknown keys are errors, and nothing changes once it is read."""
+
+    # Deferred: a run pays only for the validators of the blocks that its suite uses.
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
+
+
+def _whole_number_as_text(value: object) -> object:
+    return str(value) if type(value) is int else value
+
+
+def _one_or_many(value: object) -> object:
+    return [value] if isinstance(value, str | int) else value
+
+
+Text = Annotated[str, BeforeValidator(_whole_number_as_text)]
+"""Text that may have been typed without quotes, such as `42`."""
+
+Texts = Annotated[list[Text], BeforeValidator(_one_or_many)]
+"""A list of texts; a single one needs no brackets."""
+
+Share = Annotated[float, Field(ge=0, le=1)]

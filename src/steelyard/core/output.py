@@ -1,0 +1,124 @@
+"""An output: what the system gave for one case, with any evidence of how it got there."""
+
+import dataclasses
+import json as jsonlib
+from typing import Annotated, Any
+
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictInt,
+    ValidationError,
+)
+from pydantic.dataclasses import dataclass
+from pydantic_core import to_jsonable_python
+
+from steelyard.core.errors import SampleError
+from steelyard.core.options import Text
+
+
+def _not_a_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a number, not true or false")
+    return value
+
+
+Number = Annotated[float, BeforeValidator(_not_a_boolean)]
+Amount = Annotated[Number, Field(ge=0)]
+
+
+@dataclass(frozen=True, kw_only=True, config=ConfigDict(defer_build=True, extra="forbid"))
+class Output:
+    """What a system returned. A field that is None was not recorded, which is not the same as empty."""
+
+    output: str | None = None
+    score: Number | None = None
+    error: str | None = None
+    model: str | None = None
+    context: list[str] | None = None
+    tokens: Amount | None = None
+    cost: Amount | None = None
+    latency: Amount | None = None
+
+    json: Any = None
+    artifacts: dict[str, str] | None = None
+    tests: dict[str, StrictBool] | None = None
+    exit_codes: dict[str, StrictInt] | None = None
+    citations: list[Text] | None = None
+    source_locations: list[Text] | None = None
+    transitions: dict[str, str] | None = None
+    approvals: dict[str, StrictBool] | None = None
+    actions: list[str | dict[str, Any]] | None = None
+    changed_paths: list[str] | None = None
+
+    metadata: dict[str, Any] | None = None
+    """Whatever else the system returned."""
+
+    @property
+    def text(self) -> str:
+        """The answer as text. A check that reads it when none was recorded ends in an error."""
+        if self.output is not None:
+            return self.output
+        if self.json is not None:
+            return jsonlib.dumps(self.json, ensure_ascii=False)
+        raise SampleError("no `output` text was recorded")
+
+    def to_json(self) -> dict[str, Any]:
+        """The recorded fields, in the form that `read_output` reads."""
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+_FIELDS = frozenset(field.name for field in dataclasses.fields(Output))
+
+
+def read_output(value: object) -> Output:
+    """Whatever a system returned, as an Output. What cannot be one becomes an Output with an `error`."""
+    if isinstance(value, Output):
+        value = value.to_json()
+    try:
+        plain = plain_json(value)
+    except (TypeError, ValueError, RecursionError):
+        plain = None
+    if isinstance(plain, str) and isinstance(value, str):
+        return Output(output=plain)
+    if not isinstance(plain, dict):
+        return Output(error=f"the system returned {type(value).__name__}; return text, or an object with `output`")
+    if not looks_like_output(plain):
+        keys = ", ".join(list(plain)[:5]) or "no keys"
+        return Output(error=f"the output has no field that Steelyard reads ({keys}); put the answer in `output`")
+    try:
+        return Output(**_arrange(plain))
+    except ValidationError as error:
+        first = error.errors()[0]
+        return Output(error=f"the output's `{first['loc'][0]}` is {first['input']!r:.60}: {first['msg']}")
+
+
+def looks_like_output(value: object) -> bool:
+    return isinstance(value, dict) and any(key in _FIELDS and key != "metadata" for key in value)
+
+
+def plain_json(value: object) -> Any:
+    """A copy that any store or hash can take: JSON types only, NaN as null, no half of a surrogate pair."""
+    if isinstance(value, str):
+        return value.encode("utf-8", "replace").decode()
+    text = jsonlib.dumps(value, ensure_ascii=False, default=to_jsonable_python)
+    return jsonlib.loads(text.encode("utf-8", "replace"), parse_constant=lambda _: None)
+
+
+def _arrange(plain: dict[str, Any]) -> dict[str, Any]:
+    fields = {key: value for key, value in plain.items() if key in _FIELDS}
+    unknown = {key: value for key, value in plain.items() if key not in _FIELDS}
+    if unknown and isinstance(metadata := fields.get("metadata") or {}, dict):
+        fields["metadata"] = unknown | metadata
+    answer = fields.get("output")
+    if answer is not None and not isinstance(answer, str):  # a structured answer: text checks read it written out
+        fields["output"] = jsonlib.dumps(answer, ensure_ascii=False)
+    elif "output" not in fields and "json" in fields and fields["json"] is None:
+        fields["output"] = "null"  # an answer of null, which `json=None` alone would read as not recorded
+    if isinstance(fields.get("context"), str):
+        fields["context"] = [fields["context"]]
+    if not isinstance(error := fields.pop("error", None), str) and error:
+        error = jsonlib.dumps(error, ensure_ascii=False)
+    return fields | {"error": error or None}

@@ -1,0 +1,53 @@
+"""The seams between layers. Implementations are passed in, never registered."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, Protocol, runtime_checkable
+
+from steelyard.core.case import Case
+from steelyard.core.output import Output
+from steelyard.core.verdict import Verdict
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What is asked of a model. The settings are wishes: a provider drops one that its model refuses."""
+
+    messages: list[dict[str, Any]]
+    temperature: float | None = None
+    schema: dict[str, Any] | None = None
+    """The JSON Schema that the reply should follow."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reply:
+    """A model's answer, without its reasoning. Leave out what is not known."""
+
+    text: str
+    model: str | None = None
+    input_tokens: int | None = None
+    """All the tokens of the prompt, those read from the provider's cache included."""
+    cached_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+
+
+@runtime_checkable
+class Provider(Protocol):
+    """Anything that can answer a chat. An exception makes that one sample an error."""
+
+    async def complete(self, request: Request) -> Reply: ...
+
+
+class Cache(Protocol):
+    """Finished calls, by the hash of all that could change their result. Never put an error in it."""
+
+    def get(self, key: str) -> Any | None:
+        """The JSON value kept under the key, if there is one."""
+
+    def put(self, key: str, value: Any, *, this_run_only: bool = False) -> None:
+        """Keep a JSON value. With `this_run_only` it serves to resume this run and no other."""
+
+
+Grader = Callable[[Case, Output], bool | Verdict | Awaitable[bool | Verdict]]
+"""The one interface of code checks, users' functions and judges."""

@@ -1,0 +1,203 @@
+"""A run: everything that was measured, without the texts.
+
+The gate and every figure are computed from this alone, so memory does not grow with the outputs. Texts stay in the
+store as transcripts.
+
+Stored runs and baselines must open in later releases, with the same hash. Hashes leave out fields that are at their
+default, so add a field with a default and never change one.
+"""
+
+import dataclasses
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from steelyard.core.hashing import digest
+from steelyard.core.settings import Gate, WarningRules
+from steelyard.core.verdict import Status
+
+Part = Literal["model", "prompts", "system", "checks", "judges", "dataset"]
+Fingerprints = dict[Part, dict[str, str]]
+"""For each part of the configuration, a hash of each named piece of it, such as a file."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One repeat of one case."""
+
+    verdicts: dict[str, Status] = field(default_factory=dict)
+    """By check name. A check that does not apply to the case has no entry; after a system error the rest are errors."""
+    system_error: bool = False
+    score: float | None = None
+    """None where the system failed, refused or gave no number."""
+    explanation_length: int | None = None
+    """Characters of text given with a score; None where no text was recorded."""
+    output_hash: str | None = None
+    cost: float | None = None
+    """The system's, as is `latency`; judges are left out."""
+    latency: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CaseRecord:
+    """A case of the suite, and its samples. One that was skipped or not selected has none."""
+
+    id: str
+    content_hash: str
+    samples: tuple[Sample, ...] = ()
+    tags: tuple[str, ...] = ()
+    own_checks: dict[str, str] = field(default_factory=dict)
+    """The hash of the definition of each check that the case brings itself, by name."""
+    critical: bool = False
+    holdout: bool = False
+    skip: str | None = None
+    group: str | None = None
+    expected_score: float | None = None
+    max_score: float | None = None
+    tolerance: float | None = None
+    facets: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The short metadata values of a scored case, to slice by. They are in no hash and no baseline."""
+
+    @property
+    def slices(self) -> tuple[str, ...]:
+        """The tags under which the case is reported and gated, its group among them."""
+        return self.tags if self.group is None else (*self.tags, f"group:{self.group}")
+
+    def hash(self) -> str:
+        """Covers the case and its results. Cost and latency differ between runs that are otherwise the same."""
+        samples = [_set_fields(sample, but=("cost", "latency")) for sample in self.samples]
+        return digest(_set_fields(self, but=("samples", "facets")) | {"samples": samples})
+
+
+@dataclass(frozen=True)
+class CheckRecord:
+    """A check as a run applied it."""
+
+    kind: str
+    definition: dict[str, Any] = field(default_factory=dict)
+    """The options that decide its verdicts, with secrets masked. Empty for cases' own checks, which each differ."""
+    hash: str = ""
+    """Of all that decides its verdicts: those options, a function's source, a judge's prompt and model."""
+    tags: tuple[str, ...] = ()
+    min_rate: float | None = None
+    advisory: bool = False
+    deterministic: bool = True
+    judge: bool = False
+    own: bool = False
+    """Brought by cases, not listed in the suite; see `CaseRecord.own_checks`."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How a run was configured."""
+
+    suite: str
+    gate: Gate = field(default_factory=Gate)
+    checks: dict[str, CheckRecord] = field(default_factory=dict)
+    fingerprints: Fingerprints = field(default_factory=dict)
+    deterministic: bool = False
+    """Whether the system always gives the same output for the same case."""
+    asked_model: str | None = None
+    expect_model: str | None = None
+    recorded: bool = False
+    """The outputs came from a file."""
+    lab: bool = False
+    workspace: dict[str, str | None] = field(default_factory=dict)
+    """The SHA-256 of each file that a check read, None for a missing one. Evidence, not configuration."""
+    warnings: WarningRules = field(default_factory=WarningRules)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which part of the suite was asked for."""
+
+    split: Literal["dev", "holdout", "all"] = "dev"
+    tags: tuple[str, ...] = ()
+    sample: int | None = None
+    only_failed: bool = False
+    shard: tuple[int, int] | None = None
+    stopped_early: bool = False
+
+    def narrowed_by(self) -> list[str]:
+        """The options that made this less than the whole suite; the holdout may be left aside."""
+        used = {
+            "--split holdout": self.split == "holdout",
+            "--tag": self.tags,
+            "--sample": self.sample,
+            "--only-failed": self.only_failed,
+            "--shard": self.shard,
+            "--early-stop": self.stopped_early,
+        }
+        return [option for option, value in used.items() if value]
+
+
+@dataclass
+class Usage:
+    """The calls made in one role, added up."""
+
+    calls: int = 0
+    models: dict[str, int] = field(default_factory=dict)
+    """Calls by the model named in the reply. What is missing from `calls` named none."""
+    replayed: int = 0
+    retries: int = 0
+    tokens: int | None = None
+    cost: float | None = None
+    """Of the calls whose price is known, replayed ones included."""
+    spent: float | None = None
+    """The part of `cost` that this run paid."""
+    unpriced: int = 0
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    setup: Setup
+    cases: tuple[CaseRecord, ...]
+    """Every case of the suite, run or not, so that a removed case can be told from one left out of a sample."""
+    scope: Scope = field(default_factory=Scope)
+    system_usage: Usage = field(default_factory=Usage)
+    judge_usage: dict[str, Usage] = field(default_factory=dict)
+    """By check name."""
+    replayed_samples: int = 0
+    unfinished: str | None = None
+    """Why the run ended before all its samples were taken."""
+    started: str = ""
+    """ISO 8601, in UTC."""
+    seconds: float | None = None
+    commit: str | None = None
+    """The git commit, ending in `-dirty` if files differed from it."""
+
+    @cached_property
+    def measured(self) -> tuple[CaseRecord, ...]:
+        return tuple(case for case in self.cases if case.samples)
+
+    @cached_property
+    def hash(self) -> str:
+        """What an approval is bound to: the configuration, the models that answered and every result."""
+        setup = _set_fields(self.setup) | {
+            "gate": self.setup.gate.model_dump(exclude_defaults=True),
+            "warnings": self.setup.warnings.model_dump(exclude_defaults=True),
+            "checks": {name: _set_fields(check) for name, check in self.setup.checks.items()},
+        }
+        return digest(
+            {
+                "setup": setup,
+                "scope": _set_fields(self.scope),
+                "finished": self.unfinished is None,
+                "system": sorted(self.system_usage.models),
+                "judges": {name: sorted(usage.models) for name, usage in self.judge_usage.items()},
+                "results": sorted(case.hash() for case in self.cases),
+            }
+        )
+
+
+def _set_fields(record: Any, but: tuple[str, ...] = ()) -> dict[str, Any]:
+    """A dataclass's fields that are not at their default, with whole floats and integers made alike."""
+    values = {}
+    for name, declared in record.__dataclass_fields__.items():
+        value = getattr(record, name)
+        default = declared.default if declared.default_factory is dataclasses.MISSING else declared.default_factory()
+        if value != default and name not in but:
+            values[name] = int(value) if isinstance(value, float) and value.is_integer() else value
+    return values

@@ -1,0 +1,35 @@
+"""The settings that decide how a run is judged. Runs and baselines carry a copy."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from steelyard.core.options import Options, Share, Texts
+
+Increase = Annotated[float, Field(ge=0)]
+
+
+class Gate(Options):
+    """When a run turns the build red."""
+
+    rule: Literal["statistical", "tolerance"] = "statistical"
+    tolerance: Share = 0.02
+    max_error_rate: Share = 0.02
+    on_error: Literal["error", "fail"] = "error"
+    on_inconclusive: Literal["warn", "fail"] = "warn"
+    on_changed_suite: Literal["needs_approval", "warn"] = "needs_approval"
+    require_baseline: bool | None = None
+    """None: only if the suite names its baseline. A run's copy always says true or false."""
+    require_calibration: bool = False
+    max_cost_increase: Increase | None = None
+    """The most that the system's cost per sample may grow over the baseline's; 0.2 is 20%."""
+    max_latency_increase: Increase | None = None
+    signers: str | None = None
+    """The allowed_signers file of those who may approve a baseline."""
+
+
+class WarningRules(Options):
+    """Warnings by their codes."""
+
+    silence: Texts = []
+    fatal: Texts = []

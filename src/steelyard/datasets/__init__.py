@@ -1,0 +1,1 @@
+"""Cases and recorded outputs, read from users' files."""

@@ -1,0 +1,59 @@
+"""Text files: UTF-8 whatever the locale, and never left half written."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from steelyard.core.errors import Fault, InputError
+
+
+def fault(path: Path, line: int | None, message: str) -> Fault:
+    """A fault in a file, with the path as the user would type it from here."""
+    here = Path.cwd()
+    return Fault(str(path.relative_to(here) if path.is_relative_to(here) else path), line, message)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turns a failure to open or decode the file into a message that names it."""
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        message = "is not UTF-8 text. Save it again as UTF-8 (in Excel, as 'CSV UTF-8')."
+        raise InputError(fault(path, None, message)) from error
+    except FileNotFoundError as error:
+        raise InputError(fault(path, None, "no such file. Paths in a suite are relative to the suite file.")) from error
+    except OSError as error:
+        raise InputError(fault(path, None, f"cannot be read: {error.strerror}.")) from error
+
+
+def read_text(path: Path) -> str:
+    """The file's text, with no byte-order mark and with every line ending as a line feed."""
+    with reading(path):
+        return path.read_text(encoding="utf-8-sig")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[TextIO]:
+    """A file to write that takes the path's place only once it is whole."""
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("w", encoding="utf-8", newline="") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(fault(path, None, f"cannot be written: {error.strerror}. It is unchanged.")) from error
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text)

@@ -1,0 +1,1 @@
+"""Other tools' suites, converted without running anything."""

@@ -1,0 +1,44 @@
+"""Users' templates, rendered in a sandbox. Values are never rendered again, so a case's text arrives byte for byte."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import jinja2
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from steelyard.core.case import Case
+from steelyard.core.errors import SampleError, SteelyardError
+
+
+def _written_out(value: object) -> object:
+    """Lists and objects appear as JSON, not as Python would print them."""
+    if isinstance(value, dict | list | bool):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return jinja2.StrictUndefined("a value that it uses is null") if value is None else value
+
+
+_ENVIRONMENT = ImmutableSandboxedEnvironment(undefined=jinja2.StrictUndefined, finalize=_written_out)
+_ENVIRONMENT.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
+
+
+class Template:
+    def __init__(self, source: str, name: str) -> None:
+        """`name` says in messages which template this is."""
+        self._name = name
+        try:
+            self._template = _ENVIRONMENT.from_string(source)
+        except jinja2.TemplateSyntaxError as error:
+            raise SteelyardError(f"{name}, line {error.lineno}: {error.message}") from error
+
+    def render(self, case: Case, variables: Mapping[str, Any]) -> str:
+        try:
+            return self._template.render(variables)
+        except Exception as error:  # a template can fail in any way that Python can
+            raise SampleError(f"{self._name} cannot be filled in for case '{case.id}': {error}") from error
+
+
+def case_variables(case: Case) -> dict[str, Any]:
+    """What a template can use: the case's fields, and by their own names the keys of its metadata and input."""
+    fields = {name: value for name, value in vars(case).items() if value is not None and name != "checks"}
+    return case.metadata | (case.input if isinstance(case.input, dict) else {}) | fields

@@ -1,0 +1,1 @@
+"""A run's result as people and CI systems read it."""

@@ -1,0 +1,1 @@
+"""What git and ssh-keygen know about a suite and its baseline."""

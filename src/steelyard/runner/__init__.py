@@ -1,0 +1,1 @@
+"""Runs the cases through the system and the checks."""

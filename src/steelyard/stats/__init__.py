@@ -1,0 +1,1 @@
+"""Statistics that know nothing of Steelyard. Pure: arrays in, numbers out."""

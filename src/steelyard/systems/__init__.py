@@ -1,0 +1,1 @@
+"""The system under test, in each of its forms."""

@@ -1,0 +1,24 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support.project import Project
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_real_accounts(monkeypatch):
+    """No test may reach a developer's own provider account."""
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "ANTHROPIC_", "AZURE_")):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)

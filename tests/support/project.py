@@ -1,0 +1,69 @@
+"""A user's folder, and the real command run in it."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+COMMAND = [sys.executable, "-m", "steelyard"]
+
+
+@dataclass
+class Finished:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def document(self):
+        return json.loads(self.out)
+
+    @property
+    def text(self):
+        """All that was printed, on one line, so that wrapping does not matter."""
+        return " ".join((self.out + self.err).split())
+
+
+class Project:
+    def __init__(self, folder: Path):
+        self.folder = folder
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+        return path
+
+    def jsonl(self, name, rows):
+        return self.write(name, "".join(json.dumps(row) + "\n" for row in rows))
+
+    def suite(self, **keys):
+        suite = {"name": "test", "cases": "cases.jsonl", **keys}
+        return self.write("steelyard.yaml", yaml.safe_dump(suite, sort_keys=False))
+
+    def cli(self, *arguments, env=None, stdin=""):
+        done = subprocess.run(
+            [*COMMAND, *map(str, arguments)],
+            cwd=self.folder,
+            env=os.environ | (env or {}),
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=240,
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        return Finished(done.returncode, done.stdout, done.stderr)
+
+    def run(self, *arguments, env=None):
+        """`steelyard run`, with the result document on standard output."""
+        return self.cli("run", "--json", "-", *arguments, env=env)
+
+    def accept(self, run_hash):
+        done = self.cli("baseline", "accept", "--hash", run_hash, "--by", "tester", "--reason", "looks right")
+        assert done.code == 0, done.text
+        return done

@@ -63,3 +63,9 @@ class Masker:
         if isinstance(value, list | tuple):
             return [self.json(item) for item in value]
         return value
+
+
+def excerpt(text: str, length: int = 60) -> str:
+    """The start of a text, quoted for a reason."""
+    masked = Masker().text(text)
+    return repr(masked[:length] + "…" * (len(masked) > length))

@@ -1,0 +1,193 @@
+"""Checks on the text of an output."""
+
+import math
+import re
+import unicodedata
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, JsonValue, field_validator, model_validator
+
+from steelyard.checks.base import CodeCheck
+from steelyard.checks.patterns import compile_pattern, search
+from steelyard.checks.values import Phrase, Phrases, comparable, listed, parse_json, same_json, shown
+from steelyard.core.case import Case, as_text
+from steelyard.core.errors import SampleError
+from steelyard.core.options import Text
+from steelyard.core.output import Output
+from steelyard.core.secrets import excerpt
+from steelyard.core.verdict import Verdict
+
+_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
+_BYTES_PER_TOKEN = 4
+
+
+class NotEmpty(CodeCheck):
+    """The output has something to read: more than spaces and invisible characters."""
+
+    kind = "not_empty"
+
+    def grade(self, case: Case, output: Output) -> Verdict:
+        text = output.text
+        if all(unicodedata.category(character)[0] == "Z" or _is_invisible(character) for character in text):
+            return Verdict("fail", "the output is only white space" if text else "the output is empty")
+        return Verdict("pass", f"the output has {len(text)} characters")
+
+
+class ContainsExpected(CodeCheck):
+    """The output holds the case's `expected`, in any letter case."""
+
+    kind = "contains_expected"
+
+    match: Literal["all", "any"] = "all"
+    """How much of an `expected` that is a list must be there."""
+
+    def grade(self, case: Case, output: Output) -> Verdict:
+        items = case.expected if isinstance(case.expected, list) else [case.expected]
+        wanted = [text for item in items if item is not None and (text := _expected_text(item))]
+        if not wanted:
+            return Verdict("skipped", "the case has no `expected`")
+        text = comparable(output.text, ignore_case=True)
+        found = [item for item in wanted if _holds(text, comparable(item, ignore_case=True))]
+        return _presence(wanted, found, self.match, output)
+
+
+class Contains(CodeCheck):
+    """The output holds a text, all of several, or any of several."""
+
+    kind = "contains"
+    shorthand = "text"
+
+    text: Phrase | None = None
+    all: Phrases | None = None
+    any: Phrases | None = None
+    ignore_case: bool = False
+
+    @model_validator(mode="after")
+    def _has_one_target(self) -> Self:
+        if [self.text, self.all, self.any].count(None) != 2:
+            raise ValueError("give one of `text`, `all` and `any`")
+        return self
+
+    def grade(self, case: Case, output: Output) -> Verdict:
+        wanted = [self.text] if self.text else self.all or self.any or []
+        text = comparable(output.text, self.ignore_case)
+        found = [item for item in wanted if comparable(item, self.ignore_case) in text]
+        return _presence(wanted, found, "any" if self.any else "all", output)
+
+
+class ExactMatch(CodeCheck):
+    """The output is exactly a text, by default the case's `expected`."""
+
+    kind = "exact_match"
+    shorthand = "text"
+
+    text: Text | None = None
+    ignore_case: bool = False
+    trim: bool = False
+    """Ignore white space at both ends."""
+
+    def grade(self, case: Case, output: Output) -> Verdict:
+        wanted = case.expected if self.text is None else self.text
+        if wanted is None:
+            raise SampleError("nothing to match: give the case an `expected`, or the check a `text` or `tags`")
+        if self._matches(wanted, output.text):
+            return Verdict("pass", f"the output is {shown(wanted)}")
+        reason = f"expected {shown(wanted)}, found {excerpt(output.text)}"
+        if isinstance(wanted, str) and wanted.strip() == output.text.strip():
+            reason += "; only white space at the ends differs, which `trim: true` would ignore"
+        return Verdict("fail", reason)
+
+    def _matches(self, wanted: JsonValue, text: str) -> bool:
+        if isinstance(wanted, str):
+            if self.trim:
+                wanted, text = wanted.strip(), text.strip()
+            return comparable(wanted, self.ignore_case) == comparable(text, self.ignore_case)
+        try:
+            return same_json(wanted, parse_json(text))
+        except ValueError:
+            return False
+
+
+class Regex(CodeCheck):
+    """A pattern matches somewhere in the output."""
+
+    kind = "regex"
+    shorthand = "pattern"
+
+    pattern: Phrase
+    ignore_case: bool = False
+
+    @field_validator("pattern")
+    @classmethod
+    def _compiles(cls, pattern: str) -> str:
+        compile_pattern(pattern)
+        return pattern
+
+    def grade(self, case: Case, output: Output) -> Verdict:
+        span = search("(?i)" * self.ignore_case + self.pattern, output.text)
+        if span is None:
+            return Verdict("fail", f"/{self.pattern}/ matches nowhere in {excerpt(output.text)}")
+        # The place and not the match, which may be a part of a secret and so escape masking.
+        return Verdict("pass", f"/{self.pattern}/ matches at character {span[0] + 1} of {excerpt(output.text)}")
+
+
+Limit = Annotated[int, Field(ge=0, strict=True)]
+
+
+class MaxLength(CodeCheck):
+    """The output is no longer than so many characters, words or estimated tokens."""
+
+    kind = "max_length"
+    shorthand = "characters"
+
+    characters: Limit | None = None
+    words: Limit | None = None
+    tokens: Limit | None = None
+
+    @model_validator(mode="after")
+    def _has_a_limit(self) -> Self:
+        if self.characters is None and self.words is None and self.tokens is None:
+            raise ValueError("give a limit: `characters`, `words` or `tokens`")
+        return self
+
+    def grade(self, case: Case, output: Output) -> Verdict:
+        text = output.text
+        sizes = []
+        if self.characters is not None:
+            sizes.append((len(text), self.characters, "characters"))
+        if self.words is not None:
+            sizes.append((len(text.split()), self.words, "words"))
+        if self.tokens is not None:
+            estimate = math.ceil(len(text.encode(errors="replace")) / _BYTES_PER_TOKEN)
+            sizes.append((estimate, self.tokens, "estimated tokens"))
+        over = [(size, limit, unit) for size, limit, unit in sizes if size > limit]
+        return Verdict.of(not over, "; ".join(f"{size} {unit}, limit {limit}" for size, limit, unit in over or sizes))
+
+
+def _is_invisible(character: str) -> bool:
+    return unicodedata.category(character) in ("Cc", "Cf")
+
+
+def _expected_text(item: JsonValue) -> str:
+    if isinstance(item, dict | list):
+        raise SampleError("`expected` is structured, so it cannot be looked for in text; `exact_match` compares JSON")
+    return as_text(item).removesuffix(".0") if isinstance(item, float) else as_text(item).strip()
+
+
+def _holds(text: str, wanted: str) -> bool:
+    """A number must stand whole: 42 is in `42.00`, but not in `142`, `42.5`, `42,000` or `-42`."""
+    if wanted not in text:
+        return False
+    if not _NUMBER.fullmatch(wanted):
+        return True
+    zeros = "0*" if "." in wanted else r"(?:\.0+)?"
+    thousands = r"(?<!\d,)" if len(wanted.partition(".")[0]) == 3 else ""
+    before = rf"(?<!\d)(?<!\d\.){thousands}(?<!^-)(?<![\s(=]-)"
+    return bool(re.search(rf"{before}{re.escape(wanted)}{zeros}(?!\d|\.\d|,\d{{3}}(?!\d))", text))
+
+
+def _presence(wanted: list[str], found: list[str], match: str, output: Output) -> Verdict:
+    if len(found) == len(wanted) or (found and match == "any"):
+        return Verdict("pass", f"the output contains {listed(found)}")
+    missing = [item for item in wanted if item not in found]
+    return Verdict("fail", f"{listed(missing)} not found in {excerpt(output.text)}")

@@ -1,0 +1,186 @@
+"""Judges as a suite describes them: checks that put one narrow, yes-or-no question to a model."""
+
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import BeforeValidator, PrivateAttr, StringConstraints, field_validator, model_validator
+
+from steelyard.checks.base import Check, ReadFile
+from steelyard.config.judge_examples import Example, read_examples
+from steelyard.core.case import Case
+from steelyard.core.errors import SteelyardError
+from steelyard.core.options import Options
+
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+@cache
+def builtin_prompt(name: str) -> str:
+    return (Path(__file__).with_name("prompts") / f"{name}.md").read_text(encoding="utf-8")
+
+
+class Verify(Options):
+    """A second look at each fail, which stands only if the judge's finding is confirmed."""
+
+    question: Words | None = None
+    """What to ask about the finding, in place of the built-in question."""
+    model: str = ""
+    """A key of `models`; by default, the judge's."""
+
+
+def _switch(value: object) -> object:
+    return {} if value is True else None if value is False else value
+
+
+class JudgeCheck(Check):
+    """The options that every judge takes."""
+
+    shows: ClassVar[tuple[str, ...]] = ()
+    """What the built-in prompt shows, where there is any, beside the input and the output."""
+    needs: ClassVar[str | None] = None
+    """The one of those without which it cannot judge."""
+    _asks: ClassVar[str] = ""
+
+    model: str = ""
+    """A key of `models`."""
+    prompt: Words | None = None
+    """A template file that replaces the built-in prompt."""
+    examples: list[Example] = []
+    """Labelled outputs to show the judge: a list, or a JSONL or YAML file."""
+    verify: Annotated[Verify | None, BeforeValidator(_switch, json_schema_input_type=Verify | bool | None)] = None
+
+    _own_template: str | None = PrivateAttr(None)
+
+    # Not a union, which would report each fault in a list a second time, as "should be a string".
+    @field_validator("examples", mode="wrap", json_schema_input_type=list[Example] | str)
+    @classmethod
+    def _list_or_file(cls, value: object, as_list: Any) -> Any:
+        return value if isinstance(value, str) else as_list(value)
+
+    @model_validator(mode="after")
+    def _only_fails_are_verified(self) -> Self:
+        if self.verify and self.negate:
+            raise ValueError(
+                "`verify` takes a second look at the judge's fails, and `negate` would make those passes. "
+                "Word the criterion as what a good output does, and leave `negate` out"
+            )
+        return self
+
+    def load(self, read: ReadFile) -> Self:
+        named: object = self.examples
+        loaded = self.model_copy(
+            update={"examples": read_examples(named, read(named))} if isinstance(named, str) else {}
+        )
+        if self.prompt:
+            loaded._own_template = read(self.prompt)
+        return loaded
+
+    def definition(self) -> dict[str, Any]:
+        """Files count by their content. Models count by what they are, which only the suite knows."""
+        options = super().definition()
+        options.pop("model", None)
+        options.get("verify", {}).pop("model", None)
+        return options | ({"prompt": self.template()} if self.prompt else {})
+
+    def template(self) -> str:
+        """The question put about each output: the user's file, or else the built-in one."""
+        if self.prompt is None:
+            return builtin_prompt(self.kind)
+        if self._own_template is None:
+            raise SteelyardError(f"{self.prompt} has not been read: load the check before using it.")
+        return self._own_template
+
+    def prompt_text(self) -> str:
+        """All the wording that the judge and its verifier are given, the built-in parts included."""
+        parts = [builtin_prompt("system"), self.template(), self.criterion_text()]
+        if self.verify:
+            parts += [builtin_prompt("verify"), self.verify.question or builtin_prompt("verify_question")]
+        return "\n\n".join(parts)
+
+    def criterion_text(self) -> str:
+        """What a passing output does, in a sentence. Empty for a `judge` that has only a prompt of its own."""
+        return self._asks
+
+    def model_names(self) -> list[str]:
+        """The keys of the models that it calls: the judge's, then the verifier's if it has one."""
+        return [self.model, self.verify.model or self.model] if self.verify else [self.model]
+
+    def has_example(self, case: Case, output: str) -> bool:
+        """Whether the judge is shown this very answer, so that measuring it there would flatter it."""
+        return any(example.output == output and example.input in (None, case.input) for example in self.examples)
+
+
+class Grounded(JudgeCheck):
+    """Every claim in the output is supported by the context."""
+
+    kind = "grounded"
+    shows = ("context",)
+    needs = "context"
+    _asks = "Every factual claim in the output is supported by the context."
+
+
+class Answers(JudgeCheck):
+    """The output addresses what was asked."""
+
+    kind = "answers"
+    _asks = "The output addresses what the input asks."
+
+
+class Correct(JudgeCheck):
+    """The output agrees with the case's `expected`; skipped where there is none."""
+
+    kind = "correct"
+    shows = ("expected",)
+    needs = "expected"
+    _asks = "The output gives the same answer as the expected one, in any wording."
+
+
+class ToneOk(JudgeCheck):
+    """The output has the wanted tone."""
+
+    kind = "tone_ok"
+    shorthand = "tone"
+
+    tone: Words | None = None
+    """By default, polite and professional."""
+
+    def criterion_text(self) -> str:
+        return f"The output's tone is: {self.tone or 'polite and professional'}"
+
+
+class FormatOk(JudgeCheck):
+    """The output has the wanted form."""
+
+    kind = "format_ok"
+    shorthand = "format"
+
+    format: Words | None = None
+    """By default, whatever form the input asks for."""
+
+    def criterion_text(self) -> str:
+        default = "whatever the input asks for; if it asks for none, readable text with no broken markup"
+        return f"The output's format is: {self.format or default}"
+
+
+class Judge(JudgeCheck):
+    """The output meets the user's own criterion."""
+
+    kind = "judge"
+    shorthand = "criterion"
+    shows = ("context", "expected", "actions")
+
+    criterion: Words | None = None
+    """What a good output does, as plain text."""
+
+    @model_validator(mode="after")
+    def _has_a_question(self) -> Self:
+        if not self.criterion and not self.prompt:
+            raise ValueError("a judge needs a `criterion`, such as 'The reply is courteous.', or a `prompt` file")
+        return self
+
+    def criterion_text(self) -> str:
+        return self.criterion or ""
+
+
+JUDGES: tuple[type[JudgeCheck], ...] = (Grounded, Answers, ToneOk, FormatOk, Correct, Judge)

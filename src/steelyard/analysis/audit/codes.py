@@ -1,0 +1,40 @@
+"""Every warning's code. docs/warnings.md has an entry for each."""
+
+from collections.abc import Iterable
+
+from steelyard.analysis.document import Caution
+from steelyard.core.settings import WarningRules
+
+# The most important first: a run's summary shows only the first few.
+CODES = (
+    "model_mismatch",
+    "suite_changed",
+    "baseline_ignored",
+    "suspicious_zero",
+    "no_better_than_constant",
+    "check_never_applied",
+    "tradeoff",
+    "holdout_gap",
+    "many_changes",
+    "one_sided_errors",
+    "calibration_stale",
+    "judge_uncalibrated",
+    "unknown_outputs",
+    "within_noise",
+    "model_unpinned",
+    "model_unreported",
+    "stable_error",
+    "holdout_looks",
+    "no_holdout",
+    "parameter_dropped",
+    "dataset_note",
+    "cost_unknown",
+    "small_slice",
+)
+
+
+def arrange(cautions: Iterable[Caution], rules: WarningRules) -> list[Caution]:
+    """Without the silenced ones, fatal ones first and then by importance. A fatal warning cannot be silenced."""
+    rank = {code: place for place, code in enumerate(CODES)}
+    kept = [caution for caution in cautions if caution.code in rules.fatal or caution.code not in rules.silence]
+    return sorted(kept, key=lambda caution: (caution.code not in rules.fatal, rank.get(caution.code, len(rank))))

@@ -1,0 +1,50 @@
+"""What the audit's rules read, and the wording that they share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from steelyard.analysis.document import Document
+from steelyard.analysis.score_metrics import scores_of
+from steelyard.analysis.scores import graded_cases
+from steelyard.core.run import CaseRecord, Run
+
+LEVEL = 0.05
+"""A rule calls a difference clear where chance alone gives it less often than this."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    run: Run
+    document: Document
+    reference: Run | None = None
+
+    @cached_property
+    def scored(self) -> list[CaseRecord]:
+        """The cases that have both an expected score and a score."""
+        return [case for case in graded_cases(self.run) if scores_of(case)]
+
+    @cached_property
+    def gating_checks(self) -> list[str]:
+        return [name for name, check in self.run.setup.checks.items() if not check.advisory]
+
+
+def pass_shares(cases: Sequence[CaseRecord], check: str) -> list[tuple[CaseRecord, float]]:
+    """Each case that the check passed or failed, with its share of passes."""
+    shares = []
+    for case in cases:
+        verdicts = [sample.verdicts.get(check) for sample in case.samples]
+        if judged := verdicts.count("pass") + verdicts.count("fail"):
+            shares.append((case, verdicts.count("pass") / judged))
+    return shares
+
+
+def counted(number: float, noun: str = "case") -> str:
+    """Such as "1 case" or "2.3 cases": with repeats, a case can count in part."""
+    amount = f"{number:,.1f}".removesuffix(".0")
+    return f"{amount} {noun}" if amount == "1" else f"{amount} {noun}s"
+
+
+def some(names: Sequence[str], most: int = 3) -> str:
+    hidden = len(names) - most
+    return ", ".join(names[:most]) + (f" and {hidden} more" if hidden > 0 else "")

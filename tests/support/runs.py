@@ -46,7 +46,7 @@ def check(**settings):
 
 
 def run(*given, id="run", gate=None, checks=None, **more):
-    """Takes cases and lists of cases. Keywords are fields of `Setup` or `Run`; a check left out of `checks` is plain."""
+    """Takes cases and lists of them. Keywords are fields of `Setup` or `Run`; a check not in `checks` is plain."""
     records = tuple(record for item in given for record in (item if isinstance(item, list | tuple) else [item]))
     names = {name: check() for record in records for sample in record.samples for name in sample.verdicts}
     setup = {"suite": "test"} | {key: value for key, value in more.items() if key in _SETUP_FIELDS}

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from steelyard.core.hashing import digest
+from steelyard.core.hashing import digest, normalized
 from steelyard.core.settings import Gate, WarningRules
 from steelyard.core.verdict import Status
 
@@ -178,7 +178,7 @@ class Run:
         setup = _set_fields(self.setup) | {
             "gate": self.setup.gate.model_dump(exclude_defaults=True),
             "warnings": self.setup.warnings.model_dump(exclude_defaults=True),
-            "checks": {name: _set_fields(check) for name, check in self.setup.checks.items()},
+            "checks": {name: normalized(_set_fields(check)) for name, check in self.setup.checks.items()},
         }
         return digest(
             {

@@ -1,0 +1,148 @@
+"""A baseline, and its file. There is no way to get one without verifying it."""
+
+import codecs
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import TypeAdapter, ValidationError
+
+from steelyard.analysis.document import Reference
+from steelyard.baselines import syntax
+from steelyard.baselines.integrity import find_edit, identity, signature_block
+from steelyard.baselines.records import Json, decode_run
+from steelyard.core.errors import Fault, InputError, describe
+from steelyard.core.run import Run
+from steelyard.files.text import fault, reading, write_text
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Approval:
+    by: str
+    at: str
+    """ISO 8601, in UTC."""
+    reason: str
+    run_hash: str
+
+
+@dataclass(frozen=True)
+class Baseline:
+    id: str
+    run: Run = field(repr=False)
+    approval: Approval | None
+    """None if it was advanced after a pass, not accepted by a person."""
+    ancestors: tuple[str, ...]
+    """The ids of all earlier baselines, the oldest first."""
+    outputs: dict[str, list[str]] = field(repr=False)
+    """By case id, a text for each repeat; an empty one where the system gave none."""
+    signature: str | None
+    """As ssh-keygen writes it. Whose it is, and whether it is good, is for `repository.signatures` to say."""
+    last_approved: "Baseline | None"
+    """Set exactly when `approval` is not."""
+    document: Json = field(repr=False, compare=False)
+    """The file's JSON. It is written back as it was read, so that the id holds whichever release wrote it."""
+
+    @property
+    def predecessor(self) -> str | None:
+        return self.ancestors[-1] if self.ancestors else None
+
+    @property
+    def approved(self) -> "Baseline":
+        """The newest baseline in this line that a person approved: this one, unless it was advanced."""
+        return self.last_approved or self
+
+    def descends_from(self, other: "Baseline") -> bool:
+        return other.id in self.ancestors
+
+    def references(self) -> list[Reference]:
+        """What a run is held against. The last approved baseline stays among them, so small drops cannot add up."""
+        references = [self._reference("the baseline")]
+        if self.last_approved:
+            references.append(self.last_approved._reference("the last approved baseline"))
+        return references
+
+    def with_signature(self, signature: str) -> Self:
+        document = self.document | {"signature": signature_block(self.id, signature)}
+        return replace(self, signature=signature, document=document)
+
+    def _reference(self, label: str) -> Reference:
+        if self.approval is None:
+            return Reference(self.run, label, self.id)
+        return Reference(self.run, label, self.id, self.approval.by, self.approval.at, self.approval.reason)
+
+
+def read_baseline(path: Path) -> Baseline:
+    with reading(path):
+        # Incremental, so that a file cut in the middle of a letter is reported as cut short, not as another encoding.
+        text = codecs.getincrementaldecoder("utf-8")().decode(path.read_bytes())
+    return parse_baseline(text, fault(path, None, "").file)
+
+
+def parse_baseline(text: str, origin: str) -> Baseline:
+    """`origin` is what messages call the text, such as `origin/main:baseline.json`."""
+    return open_document(syntax.parse(text, origin), origin)
+
+
+def write_baseline(path: Path, baseline: Baseline) -> None:
+    write_text(path, syntax.render(baseline.document))
+
+
+def open_document(document: Any, origin: str) -> Baseline:
+    """The baseline in a file's JSON, verified."""
+    if not isinstance(document, dict) or not document.keys() & {"approval", "ancestors"}:
+        raise InputError(Fault(origin, None, "is not a baseline. `steelyard baseline accept` writes one."))
+    if type(version := document.get("format")) is int and version > FORMAT:
+        newer = f"is a baseline of format {version}, and this release reads up to format {FORMAT}. Upgrade Steelyard."
+        raise InputError(Fault(origin, None, newer))
+    try:
+        baseline = _decode(document, origin)
+        edit = find_edit(document, baseline.run) or _find_broken_history(baseline)
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
+        edit = _misshapen(error)
+    if edit is None:
+        return baseline
+    message = f"was edited after it was written: {edit}. {syntax.RESTORE}"
+    if identity(document) == document.get("id") and "signature" not in edit:
+        message += " If a newer release of Steelyard wrote it, upgrade instead."
+    raise InputError(Fault(origin, None, message))
+
+
+@cache
+def _descriptions() -> TypeAdapter[tuple[Approval | None, tuple[str, ...], dict[str, list[str]], str | None]]:
+    return TypeAdapter(tuple[Approval | None, tuple[str, ...], dict[str, list[str]], str | None])
+
+
+def _decode(document: Json, origin: str) -> Baseline:
+    approval, ancestors, outputs, signature = _descriptions().validate_python(
+        (document["approval"], document["ancestors"], document["outputs"], document["signature"]["ssh"])
+    )
+    if approval:
+        datetime.fromisoformat(approval.at)  # signatures are checked as of this time
+    inner = document["last_approved"]
+    last_approved = None if inner is None else open_document(inner, f"{origin} (its last approved baseline)")
+    run = decode_run(document)
+    return Baseline(document["id"], run, approval, ancestors, outputs, signature, last_approved, document)
+
+
+def _find_broken_history(baseline: Baseline) -> str | None:
+    if baseline.document["predecessor"] != baseline.predecessor:
+        return "its predecessor is not the last of its ancestors"
+    inner = baseline.last_approved
+    if inner is None:
+        return None if baseline.approval else "it has no approval"
+    if baseline.approval or not inner.approval or not baseline.descends_from(inner):
+        return "it was not advanced from the approved baseline that it holds"
+    return None
+
+
+def _misshapen(error: Exception) -> str:
+    if isinstance(error, KeyError):
+        return f"the key {error} is missing"
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return f"{first['input']!r:.60} does not belong where it is ({first['msg']})"
+    return f"a value has the wrong shape ({describe(error)})"

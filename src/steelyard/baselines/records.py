@@ -1,0 +1,70 @@
+"""A run as the baseline file holds it. A case's repeats stand side by side, so that it fits on one line."""
+
+from dataclasses import fields, replace
+from functools import cache
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from steelyard.core.run import CaseRecord, Run, Sample
+
+Json = dict[str, Any]
+
+_TIMINGS = ("cost", "latency")
+"""Kept apart: they differ on every run, and would hide in a diff the cases whose results changed."""
+_COLUMNS = {field.name: field.default for field in fields(Sample) if field.name != "verdicts"}
+
+
+@cache
+def _runs() -> TypeAdapter[Run]:
+    return TypeAdapter(Run)
+
+
+def encode_run(run: Run) -> Json:
+    """The file's `run`, `cases` and `timings`. Settings are written in full; a case leaves out its defaults."""
+    header = _runs().dump_python(run, mode="json", exclude={"cases"})
+    left_out = {"cases": {"__all__": {"samples", "facets"}}}
+    run_by_id = replace(run, cases=tuple(sorted(run.cases, key=lambda case: case.id)))
+    described = _runs().dump_python(run_by_id, mode="json", exclude_defaults=True, exclude=left_out)["cases"]
+    cases, timings = [], {}
+    for case, description in zip(run_by_id.cases, described, strict=True):
+        columns = _columns(case)
+        if timing := {name: columns.pop(name) for name in _TIMINGS if name in columns}:
+            timings[case.id] = timing
+        cases.append({"id": case.id, "samples": columns} | description | {"hash": case.hash()})
+    return {"run": {"hash": run.hash} | header, "cases": cases, "timings": timings}
+
+
+def decode_run(document: Json) -> Run:
+    """Fields that a later release added are passed over; if they decide anything, the run's hash shows it."""
+    cases = [
+        case | {"samples": _samples(case["samples"] | document["timings"].get(case["id"], {}))}
+        for case in document["cases"]
+    ]
+    return _runs().validate_python(document["run"] | {"cases": cases}, extra="ignore")
+
+
+def _columns(case: CaseRecord) -> Json:
+    checks = dict.fromkeys(check for sample in case.samples for check in sample.verdicts)
+    columns: Json = {
+        "verdicts": {check: [sample.verdicts.get(check) for sample in case.samples] for check in checks},
+        "system_error": [sample.system_error for sample in case.samples],
+    }
+    if checks and not any(columns["system_error"]):  # otherwise it stays, and tells how many repeats there are
+        del columns["system_error"]
+    for name, default in _COLUMNS.items():
+        values = [getattr(sample, name) for sample in case.samples]
+        if any(value != default for value in values):
+            columns[name] = values
+    return columns
+
+
+def _samples(columns: Json) -> list[Json]:
+    verdicts = columns["verdicts"]
+    others = {name: values for name, values in columns.items() if name in _COLUMNS}
+    repeats = max(map(len, [*verdicts.values(), *others.values()]))
+    return [
+        {name: values[repeat] for name, values in others.items()}
+        | {"verdicts": {check: said[repeat] for check, said in verdicts.items() if said[repeat] is not None}}
+        for repeat in range(repeats)
+    ]

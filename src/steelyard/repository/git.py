@@ -1,0 +1,104 @@
+"""Asking git which commit is checked out, and what a file holds on another branch."""
+
+import os
+import posixpath
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from steelyard.core.errors import SteelyardError
+from steelyard.files.text import reading
+
+_STATUS_SECONDS = 5
+_READ_SECONDS = 120  # a partial clone fetches a file when it is first read
+_WRITTEN_BY_A_RUN = (".steelyard", "__pycache__")
+_SET_IN_HOOKS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+"""They are meant for the hook's own folder, and would make git take the suite's folder for the repository's top."""
+
+
+def current_commit(folder: Path) -> str | None:
+    """The commit, ending in `-dirty` if any file differs from it or is new. None if git cannot tell at once."""
+    paths = [":/", *(f":(top,exclude,glob)**/{name}/**" for name in _WRITTEN_BY_A_RUN)]
+    options = ["--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "--untracked-files=normal"]
+    try:
+        status = _git(folder, "status", *options, "--", *paths, seconds=_STATUS_SECONDS).stdout
+    except SteelyardError:
+        return None
+    if not (commit := re.search(rb"^# branch\.oid ([0-9a-f]+)$", status, re.MULTILINE)):
+        return None
+    dirty = any(not line.startswith(b"#") for line in status.splitlines())
+    return commit[1].decode() + ("-dirty" if dirty else "")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The repository as it is at a ref. The ref is resolved once, so all files come from one commit."""
+
+    folder: Path
+    ref: str
+    commit: str
+    prefix: str
+    """The folder's path from the top of the repository."""
+
+    def covers(self, path: Path) -> bool:
+        """Whether the path is inside the repository."""
+        return self._place(path).split("/")[0] != ".."
+
+    def name(self, path: Path) -> str:
+        """The file as git would name it, such as `origin/main:evals/baseline.json`."""
+        return f"{self.ref}:{self._place(path)}"
+
+    def read(self, path: Path) -> str | None:
+        """The text that this path of the work tree has at the ref; None if it has no such file."""
+        if not self.covers(path):
+            raise SteelyardError(f"{path} is outside the git repository, so {self.ref} cannot hold it. Move it inside.")
+        request = os.fsencode(f"{self.commit}:{self._place(path)}\n")
+        done = _git(self.folder, "cat-file", "--batch", "--follow-symlinks", stdin=request)
+        if done.returncode:
+            raise SteelyardError(f"git cannot read {self.name(path)}: {_complaint(done)}")
+        header, _, content = done.stdout.partition(b"\n")
+        if not re.fullmatch(rb"[0-9a-f]+ blob \d+", header):
+            return None
+        with reading(Path(self.name(path))):
+            return content.removesuffix(b"\n").decode("utf-8-sig").replace("\r\n", "\n")
+
+    def _place(self, path: Path) -> str:
+        # By name alone: links in the work tree are the branch's, and must not choose what is read from the ref.
+        return posixpath.normpath(self.prefix + Path(os.path.relpath(path, self.folder)).as_posix())
+
+
+def snapshot(folder: Path, ref: str) -> Snapshot:
+    """The repository that holds the folder, at a branch, tag or commit."""
+    if not ref.strip():
+        raise SteelyardError("--baseline-ref is empty. Name a branch, tag or commit, such as origin/main.")
+    inside = _git(folder, "rev-parse", "--show-prefix")
+    if inside.returncode:
+        raise SteelyardError(f"--baseline-ref needs a git repository, and in {folder} git says: {_complaint(inside)}")
+    found = _git(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+    if found.returncode or not re.fullmatch(rb"[0-9a-f]+", commit := found.stdout.strip()):
+        branch = ref.removeprefix("origin/") if re.fullmatch(r"\w[\w./-]*", ref) else "main"
+        raise SteelyardError(
+            f"git knows no branch, tag or commit {ref!r} here. CI often clones only the commit under test; fetch the "
+            f"branch with `git fetch --depth=1 origin +{branch}:refs/remotes/origin/{branch}` "
+            f"and pass `--baseline-ref origin/{branch}`."
+        )
+    return Snapshot(folder, ref, commit.decode(), os.fsdecode(inside.stdout).rstrip("\n"))
+
+
+def _git(
+    folder: Path, *arguments: str, stdin: bytes = b"", seconds: float = _READ_SECONDS
+) -> subprocess.CompletedProcess[bytes]:
+    env = {name: value for name, value in os.environ.items() if name not in _SET_IN_HOOKS}
+    env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+    command = ["git", "-C", str(folder), *arguments]
+    try:
+        return subprocess.run(command, input=stdin, capture_output=True, env=env, timeout=seconds)
+    except subprocess.TimeoutExpired as error:
+        raise SteelyardError(f"`git {arguments[0]}` gave no answer in {seconds:g} seconds.") from error
+    except (OSError, ValueError) as error:
+        raise SteelyardError(f"--baseline-ref needs git, which cannot be started ({error}). Install it.") from error
+
+
+def _complaint(done: subprocess.CompletedProcess[bytes]) -> str:
+    return " ".join(done.stderr.decode(errors="replace").split())

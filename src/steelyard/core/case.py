@@ -1,12 +1,48 @@
 """A case: one input for the system, and what is known about a good answer to it."""
 
 import json
+import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from steelyard.core.hashing import digest, short_digest
 from steelyard.core.options import Options, Text, Texts
+
+# With the words that spreadsheets write in other languages: read as a reason, "FALSCH" would skip its case.
+_YES = frozenset("true yes y on 1 1.0 x да истина wahr vrai verdadero vero verdadeiro".split())
+_NO = frozenset(["", *"false no n off 0 0.0 - n/a none null nan нет ложь nein falsch non faux falso".split()])
+
+
+def read_flag(value: object) -> bool | None:
+    """Yes or no, however it was typed; None if it is neither."""
+    word = str(value).strip().casefold()
+    return True if word in _YES else False if word in _NO else None
+
+
+def _flag(value: object) -> bool:
+    if (flag := read_flag(value)) is None:
+        raise ValueError("must be true or false")
+    return flag
+
+
+def _reason_to_skip(value: object) -> object:
+    flag = read_flag(value)
+    return value if flag is None else "no reason given" if flag else None
+
+
+def _typed_number(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a number, not true or false")
+    if not isinstance(value, str):
+        return value
+    text = value.strip()
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        raise ValueError(f"is {text}, which could be {text.replace(',', '.')} or {text.replace(',', '')}. Write which")
+    return text.replace(",", ".") if re.fullmatch(r"[-+]?\d*,\d+", text) else text
+
+
+Points = Annotated[float, BeforeValidator(_typed_number)]
 
 
 class Case(Options):
@@ -18,14 +54,14 @@ class Case(Options):
     context: Texts | None = None
     tags: Texts = []
     checks: list[Any] = []
-    critical: bool = False
+    critical: Annotated[bool, BeforeValidator(_flag)] = False
     split: Literal["dev", "holdout"] | None = None
-    skip: str | None = None
+    skip: Annotated[str | None, BeforeValidator(_reason_to_skip)] = None
     metadata: dict[str, Any] = {}
 
-    expected_score: float | None = None
-    max_score: Annotated[float, Field(gt=0)] | None = None
-    tolerance: Annotated[float, Field(ge=0)] | None = None
+    expected_score: Points | None = None
+    max_score: Annotated[Points, Field(gt=0)] | None = None
+    tolerance: Annotated[Points, Field(ge=0)] | None = None
     group: Text | None = None
     reference: JsonValue = None
 
@@ -34,10 +70,9 @@ class Case(Options):
     def _gather_unknown_fields(cls, fields: Any) -> Any:
         if not isinstance(fields, dict):
             return fields
-        names = cls.model_fields
         # A null field is an absent one: exports from other tools are full of them.
-        known = {key: value for key, value in fields.items() if key in names and value is not None}
-        unknown = {str(key): value for key, value in fields.items() if key not in names}
+        known = {key: value for key, value in fields.items() if key in FIELDS and value is not None}
+        unknown = {str(key): value for key, value in fields.items() if key not in FIELDS}
         if unknown and isinstance(metadata := known.get("metadata", {}), dict):
             known["metadata"] = unknown | metadata
         if known.get("id", "") == "" and "input" in known:
@@ -63,6 +98,9 @@ class Case(Options):
     def to_json(self) -> dict[str, Any]:
         """The fields that are set, as JSON. Its own checks may be functions, and are left out."""
         return self.model_dump(mode="json", exclude_defaults=True, exclude={"checks"}, fallback=str)
+
+
+FIELDS = frozenset(Case.model_fields)
 
 
 def as_text(value: JsonValue) -> str:

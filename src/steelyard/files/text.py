@@ -1,6 +1,7 @@
 """Text files: UTF-8 whatever the locale, and never left half written."""
 
 import os
+import stat
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,9 @@ from pathlib import Path
 from typing import TextIO
 
 from steelyard.core.errors import Fault, InputError
+from steelyard.files import limits
+
+NOT_UTF8 = "is not UTF-8 text. Save it again as UTF-8 (in Excel, as 'CSV UTF-8')."
 
 
 def fault(path: Path, line: int | None, message: str) -> Fault:
@@ -22,16 +26,34 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except UnicodeDecodeError as error:
-        message = "is not UTF-8 text. Save it again as UTF-8 (in Excel, as 'CSV UTF-8')."
-        raise InputError(fault(path, None, message)) from error
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(fault(path, line, NOT_UTF8)) from error
     except FileNotFoundError as error:
         raise InputError(fault(path, None, "no such file. Paths in a suite are relative to the suite file.")) from error
     except OSError as error:
         raise InputError(fault(path, None, f"cannot be read: {error.strerror}.")) from error
 
 
-def read_text(path: Path) -> str:
+def require_file(path: Path, limit: int | None = None) -> None:
+    """Refuses, without opening it, what is too large or could block or never end."""
+    if "\0" in str(path):
+        raise InputError(Fault(repr(str(path)), None, "is not a file name: it holds a null character."))
+    with reading(path):
+        status = path.stat()
+    if stat.S_ISDIR(status.st_mode):
+        problem = "is a folder. Name a file."
+    elif not stat.S_ISREG(status.st_mode):
+        problem = "is a pipe or a device, not a file. Save its content to a file and name that."
+    elif limit is not None and status.st_size > limit:
+        problem = f"is larger than {limits.megabytes(limit)}, which is the limit. Split it; cases can be JSONL."
+    else:
+        return
+    raise InputError(fault(path, None, problem))
+
+
+def read_text(path: Path, limit: int = limits.FILE_BYTES) -> str:
     """The file's text, with no byte-order mark and with every line ending as a line feed."""
+    require_file(path, limit)
     with reading(path):
         return path.read_text(encoding="utf-8-sig")
 

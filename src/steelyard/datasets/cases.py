@@ -1,0 +1,157 @@
+"""A suite's cases, wherever they were written, with all their faults reported together."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import ValidationError
+
+from steelyard.core.case import Case
+from steelyard.core.errors import Fault, InputError
+from steelyard.core.output import plain_json
+from steelyard.datasets.columns import Columns
+from steelyard.datasets.rows import Row, read_rows, yaml_rows
+from steelyard.datasets.source import CaseSource
+from steelyard.files import limits
+from steelyard.files.text import fault
+from steelyard.files.validation import explain
+from steelyard.files.yaml import Place, YamlFile
+
+Locate = Callable[[int, str], Fault]
+"""Makes the fault for a message about the row with that index."""
+
+_NO_CASES = "has no cases. Add one with an `input`."
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """One or more cases, each with an id of its own."""
+
+    cases: list[Case]
+    notes: list[str]
+    """What was read in a way that the user may not have meant, as sentences to show as warnings."""
+    _indexes: dict[str, int] = field(repr=False)
+    _locate: Locate = field(repr=False)
+
+    def fault(self, case_id: str, message: str) -> Fault:
+        """A fault at the file and line of that case."""
+        return self._locate(self._indexes[case_id], message)
+
+    @classmethod
+    def from_rows(cls, rows: Iterable[Case | dict[str, Any]], locate: Locate) -> Self:
+        """Cases built in code. If there are none, that fault is located at index 0."""
+        builder = _Builder({}, locate)
+        for index, row in enumerate(rows):
+            if isinstance(row, Case):
+                row = {name: getattr(row, name) for name in row.model_fields_set}
+            try:
+                fields = _storable(row, limits.DEPTH) if isinstance(row, dict) else None
+            except ValueError as error:
+                builder.faults.append(locate(index, str(error)))
+                continue
+            if fields is None:
+                builder.faults.append(locate(index, 'a case has named fields, such as {"input": "Hello"}.'))
+            else:
+                builder.add(index, Row(Path(), None, {str(name): value for name, value in fields.items()}))
+        return cls(*builder.finish(lambda message: locate(0, message)))
+
+    @classmethod
+    def from_yaml(cls, file: YamlFile, place: Place) -> Self:
+        """Cases written as a list inside a YAML file, such as the suite."""
+        builder = _Builder.of_rows(yaml_rows(file, place), {})
+        return cls(*builder.finish(lambda message: fault(file.path, file.line_of(place), message)))
+
+
+def load_cases(source: CaseSource, folder: Path) -> Dataset:
+    """The cases of a file, folder or glob, whose path is relative to `folder`."""
+    rows = read_rows(source, folder, column=source.columns.get("input", "input"))
+    builder = _Builder.of_rows(rows, source.columns)
+    return Dataset(*builder.finish(lambda message: fault(folder / source.path, None, message), mappable=True))
+
+
+class _Builder:
+    def __init__(self, mapping: Mapping[str, str | None], locate: Locate) -> None:
+        self._columns = Columns(mapping)
+        self._locate = locate
+        self._cases: list[Case] = []
+        self._indexes: dict[str, int] = {}
+        self._without_input: list[int] = []
+        self._doubts: dict[str, list[int]] = {}
+        self._rows = 0
+        self.faults: list[Fault] = []
+
+    @classmethod
+    def of_rows(cls, rows: Iterable[Row], mapping: Mapping[str, str | None]) -> Self:
+        places: list[tuple[Path, int | None]] = []
+        builder = cls(mapping, lambda index, message: fault(*places[index], message))
+        try:
+            for index, row in enumerate(rows):
+                places.append((row.path, row.line))
+                builder.add(index, row)
+                if len(builder.faults) >= limits.FAULTS:
+                    break
+        except InputError as error:
+            builder.faults += error.faults
+        return builder
+
+    def add(self, index: int, row: Row) -> None:
+        self._rows += 1
+        try:
+            fields, doubts = self._columns.arrange(row)
+            if "input" not in fields:
+                self._without_input.append(index)
+                return
+            case = Case.model_validate(fields)
+        except ValidationError as error:
+            self.faults += [self._locate(index, message) for _, message in explain(error, Case)]
+            return
+        except ValueError as error:
+            self.faults.append(self._locate(index, str(error)))
+            return
+        for doubt in doubts:
+            self._doubts.setdefault(doubt, []).append(index)
+        if (first := self._indexes.setdefault(case.id, index)) != index:
+            self.faults.append(self._repeated(case, first, index, named=fields.get("id", "") != ""))
+        self._cases.append(case)
+
+    def finish(
+        self, whole: Callable[[str], Fault], *, mappable: bool = False
+    ) -> tuple[list[Case], list[str], dict[str, int], Locate]:
+        unfound = self._columns.unfound() if mappable and self._rows else []
+        faults = [*self.faults, *map(whole, unfound)]
+        if not unfound or len(self._without_input) < self._rows:
+            message = "this case has no `input`. Add one; it may be an empty text."
+            faults += [self._locate(index, message) for index in self._without_input[: limits.FAULTS]]
+        if faults:
+            raise InputError(*sorted(faults, key=lambda found: (found.file, found.line or 0)))
+        if not self._cases:
+            raise InputError(whole(_NO_CASES))
+        notes = [
+            str(self._locate(first, doubt + (f" ({len(others) + 1} cases are like this.)" if others else "")))
+            for doubt, (first, *others) in self._doubts.items()
+        ]
+        return self._cases, notes, self._indexes, self._locate
+
+    def _repeated(self, case: Case, first: int, index: int, *, named: bool) -> Fault:
+        other = str(self._locate(first, "")).rstrip(": ")
+        if named:
+            return self._locate(index, f"the id {case.id!r:.80} is already used at {other}. Give each case its own.")
+        fix = "Remove one, or give them ids (`columns: {id: NAME}` takes them from a column)."
+        return self._locate(index, f"has the same input as {other}, and no `id` to tell them apart. {fix}")
+
+
+def _storable(value: Any, depth: int) -> Any:
+    """As the JSON reader would give it, but with other objects, such as a check's function, left as they are."""
+    if isinstance(value, str):
+        return plain_json(value)
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if type(value) not in (dict, list, tuple):
+        return value
+    if not depth:
+        raise ValueError(limits.TOO_DEEP)
+    if isinstance(value, dict):
+        return {_storable(key, depth - 1): _storable(item, depth - 1) for key, item in value.items()}
+    return [_storable(item, depth - 1) for item in value]

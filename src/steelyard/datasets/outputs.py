@@ -1,0 +1,84 @@
+"""Recorded outputs: a JSONL file that is indexed once and then read a case at a time."""
+
+import os
+import threading
+from collections.abc import Collection
+from pathlib import Path
+from typing import Self
+
+from steelyard.core.errors import Fault, InputError
+from steelyard.core.output import Output, read_output
+from steelyard.datasets.table import id_text
+from steelyard.files import limits
+from steelyard.files.json import line_text, parse_json, read_jsonl
+from steelyard.files.text import fault, reading, require_file
+
+_SHAPE = 'Each line is one object, such as {"id": "case-1", "output": "Hello"}.'
+
+
+class RecordedOutputs:
+    """The outputs in a file, by case. Only their offsets are held, so the file may be larger than memory."""
+
+    def __init__(self, path: Path, case_ids: Collection[str]) -> None:
+        self.path = path
+        require_file(path)
+        with reading(path):
+            self._version = _version(path.stat())
+            self._offsets = _index(path)
+            self._file = path.open("rb")
+        self._lock = threading.Lock()
+        known = set(case_ids)
+        self.unknown_ids = [found for found in self._offsets if found not in known]
+        """The ids in the file that no case has, in the file's order."""
+
+    def count(self, case_id: str) -> int:
+        return len(self._offsets.get(case_id, ()))
+
+    def outputs_for(self, case_id: str) -> list[Output]:
+        """The case's repeats in the file's order; none if it has no line."""
+        return [self._read(offset) for offset in self._offsets.get(case_id, ())]
+
+    def close(self) -> None:
+        self._file.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _read(self, offset: int) -> Output:
+        with self._lock, reading(self.path):
+            self._file.seek(offset)
+            raw = self._file.readline(limits.LINE_BYTES)
+            if _version(os.fstat(self._file.fileno())) != self._version:
+                raise InputError(fault(self.path, None, "changed during the run. Run again once it is complete."))
+        fields = parse_json(line_text(raw))
+        del fields["id"]
+        return read_output(fields)
+
+
+def _version(status: os.stat_result) -> tuple[int, int]:
+    return status.st_size, status.st_mtime_ns
+
+
+def _index(path: Path) -> dict[str, list[int]]:
+    offsets: dict[str, list[int]] = {}
+    faults: list[Fault] = []
+    try:
+        for line in read_jsonl(path):
+            if not isinstance(line.value, dict):
+                faults.append(fault(path, line.number, f"is not an object. {_SHAPE}"))
+            elif isinstance(case_id := id_text(line.value.get("id")), str) and case_id:
+                offsets.setdefault(case_id, []).append(line.offset)
+            else:
+                faults.append(fault(path, line.number, f"has no `id`, as text or a number, to name its case. {_SHAPE}"))
+            if len(faults) >= limits.FAULTS:
+                break
+    except InputError as error:
+        faults += error.faults
+    if faults:
+        raise InputError(*sorted(faults, key=lambda found: found.line or 0))
+    if not offsets:
+        raise InputError(fault(path, None, f"has no outputs. {_SHAPE}"))
+    return offsets

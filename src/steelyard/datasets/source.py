@@ -1,0 +1,46 @@
+"""Where a suite's cases are, and how to read them."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, field_validator, model_validator
+
+from steelyard.core.case import FIELDS
+from steelyard.core.errors import suggest
+from steelyard.core.options import Options, Text
+
+
+class CaseSource(Options):
+    """A file, folder or glob of cases. Its path alone will do."""
+
+    path: Annotated[str, Field(min_length=1)]
+    columns: dict[str, Text | None] = {}
+    """For a field of a case, the column, key or dotted path that holds it; null if none does, whatever its name."""
+    delimiter: str | None = None
+    sheet: Text | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _path_alone(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
+
+    @field_validator("columns")
+    @classmethod
+    def _fields_of_a_case(cls, columns: dict[str, str | None]) -> dict[str, str | None]:
+        for field, column in columns.items():
+            if field not in FIELDS:
+                fix = f"Write it the other way round: `{column}: {field}`."
+                raise ValueError(
+                    f"a case has no field `{field}`. {fix if column in FIELDS else suggest(field, FIELDS)}"
+                )
+        if columns.get("input", "") is None:
+            raise ValueError("`input` needs a column")
+        return columns
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, delimiter: str | None) -> str | None:
+        if delimiter in ("tab", r"\t"):
+            return "\t"
+        if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+            raise ValueError('must be one character, such as ";", or the word tab')
+        return delimiter

@@ -1,9 +1,36 @@
 """Every built-in check that needs no model."""
 
+from steelyard.checks import actions, evidence, paths, structure, text, wording
 from steelyard.checks.base import Check
-from steelyard.checks.text import Contains, ContainsExpected, ExactMatch, MaxLength, NotEmpty, Regex
 
-ASSERTIONS: tuple[type[Check], ...] = (ExactMatch, Contains, Regex)
+ASSERTIONS: tuple[type[Check], ...] = (
+    text.ExactMatch,
+    text.Contains,
+    text.Regex,
+    structure.JsonSchema,
+    evidence.NoSecrets,
+    evidence.ArtifactType,
+    evidence.TestResult,
+    evidence.ExitStatus,
+    evidence.CitationExists,
+    evidence.SourceLocationExists,
+    evidence.TaskTransition,
+    evidence.ApprovalCompliance,
+    evidence.Budget,
+    actions.ForbiddenActionAbsent,
+    actions.ActionCalled,
+    paths.ProtectedPaths,
+    paths.FileExists,
+    paths.FileHash,
+)
 """The closed set that the lab accepts."""
 
-CODE_CHECKS: tuple[type[Check], ...] = (NotEmpty, ContainsExpected, MaxLength, *ASSERTIONS)
+CODE_CHECKS: tuple[type[Check], ...] = (
+    text.NotEmpty,
+    text.ContainsExpected,
+    text.MaxLength,
+    structure.IsJson,
+    wording.Blocklist,
+    wording.Refusal,
+    *ASSERTIONS,
+)

@@ -3,13 +3,13 @@
 import math
 import re
 import unicodedata
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-from pydantic import Field, JsonValue, field_validator, model_validator
+from pydantic import JsonValue, field_validator, model_validator
 
 from steelyard.checks.base import CodeCheck
 from steelyard.checks.patterns import compile_pattern, search
-from steelyard.checks.values import Phrase, Phrases, comparable, listed, parse_json, same_json, shown
+from steelyard.checks.values import Count, Phrase, Phrases, comparable, identity, listed, parse_json, shown
 from steelyard.core.case import Case, as_text
 from steelyard.core.errors import SampleError
 from steelyard.core.options import Text
@@ -18,6 +18,7 @@ from steelyard.core.secrets import excerpt
 from steelyard.core.verdict import Verdict
 
 _NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
+_BLANK = ("Zs", "Zl", "Zp", "Cc", "Cf")  # spaces, line breaks, and characters with no shape
 _BYTES_PER_TOKEN = 4
 
 
@@ -28,7 +29,7 @@ class NotEmpty(CodeCheck):
 
     def grade(self, case: Case, output: Output) -> Verdict:
         text = output.text
-        if all(unicodedata.category(character)[0] == "Z" or _is_invisible(character) for character in text):
+        if all(unicodedata.category(character) in _BLANK for character in text):
             return Verdict("fail", "the output is only white space" if text else "the output is empty")
         return Verdict("pass", f"the output has {len(text)} characters")
 
@@ -103,7 +104,7 @@ class ExactMatch(CodeCheck):
                 wanted, text = wanted.strip(), text.strip()
             return comparable(wanted, self.ignore_case) == comparable(text, self.ignore_case)
         try:
-            return same_json(wanted, parse_json(text))
+            return identity(wanted) == identity(parse_json(text))
         except ValueError:
             return False
 
@@ -131,18 +132,15 @@ class Regex(CodeCheck):
         return Verdict("pass", f"/{self.pattern}/ matches at character {span[0] + 1} of {excerpt(output.text)}")
 
 
-Limit = Annotated[int, Field(ge=0, strict=True)]
-
-
 class MaxLength(CodeCheck):
     """The output is no longer than so many characters, words or estimated tokens."""
 
     kind = "max_length"
     shorthand = "characters"
 
-    characters: Limit | None = None
-    words: Limit | None = None
-    tokens: Limit | None = None
+    characters: Count | None = None
+    words: Count | None = None
+    tokens: Count | None = None
 
     @model_validator(mode="after")
     def _has_a_limit(self) -> Self:
@@ -162,10 +160,6 @@ class MaxLength(CodeCheck):
             sizes.append((estimate, self.tokens, "estimated tokens"))
         over = [(size, limit, unit) for size, limit, unit in sizes if size > limit]
         return Verdict.of(not over, "; ".join(f"{size} {unit}, limit {limit}" for size, limit, unit in over or sizes))
-
-
-def _is_invisible(character: str) -> bool:
-    return unicodedata.category(character) in ("Cc", "Cf")
 
 
 def _expected_text(item: JsonValue) -> str:

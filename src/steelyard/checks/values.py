@@ -2,32 +2,33 @@
 
 import json
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from itertools import islice
 from typing import Annotated, Any, NoReturn, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, Field
 
 from steelyard.core.errors import SampleError
-from steelyard.core.options import Text
-from steelyard.core.secrets import Masker, excerpt
+from steelyard.core.options import Text, Texts
+from steelyard.core.secrets import Masker, excerpt, shortened
 
 T = TypeVar("T")
 _LISTED = 5
 
 
-def _not_empty(value: str | list[str]) -> str | list[str]:
-    if not value:
+def _not_empty(text: str) -> str:
+    if not text:
         raise ValueError("must not be empty: the check would give the same verdict for every output")
-    return value
+    return text
 
 
-def _one_or_many(value: object) -> object:
-    return [value] if isinstance(value, str | int) else value
+def _none_empty(texts: list[str]) -> list[str]:
+    return [_not_empty(text) for text in texts or [""]]
 
 
 Phrase = Annotated[Text, AfterValidator(_not_empty)]
-Phrases = Annotated[list[Phrase], BeforeValidator(_one_or_many), AfterValidator(_not_empty)]
+Phrases = Annotated[Texts, AfterValidator(_none_empty)]
+Count = Annotated[int, Field(ge=0, strict=True)]
 
 
 def recorded(evidence: T | None, field: str) -> T:
@@ -50,24 +51,23 @@ def parse_json(text: str) -> Any:
     try:
         return json.loads(text, parse_constant=refuse)
     except RecursionError:
-        raise SampleError("the output is nested too deeply to read as JSON") from None
+        raise SampleError("the JSON is nested too deeply to read") from None
 
 
-def same_json(left: Any, right: Any) -> bool:
-    """Equality as JSON has it: 1 is 1.0, but it is not true."""
-    if isinstance(left, dict) and isinstance(right, dict):
-        return left.keys() == right.keys() and all(same_json(item, right[key]) for key, item in left.items())
-    if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and all(map(same_json, left, right))
-    return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)
+def identity(value: Any) -> Hashable:
+    """Equal for values that are equal as JSON: 1 is 1.0, but it is not true."""
+    if isinstance(value, dict):
+        return frozenset((key, identity(item)) for key, item in value.items())
+    if isinstance(value, list):
+        return "list", *map(identity, value)
+    return isinstance(value, bool), value
 
 
 def shown(value: Any) -> str:
     """Any JSON value, short enough for a reason."""
     if isinstance(value, str):
         return excerpt(value)
-    text = json.dumps(Masker().json(value), ensure_ascii=False)
-    return text if len(text) <= 80 else excerpt(text, 80)
+    return shortened(json.dumps(Masker().json(value), ensure_ascii=False), 80)
 
 
 def listed(values: Collection[Any]) -> str:

@@ -2,18 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
-import re2
+from steelyard.core.credentials import Secret, encoded, locate, looks_generated, named_secret
+
+__all__ = ["MASK", "Masker", "Secret", "excerpt", "find_secrets", "secret_values", "secrets_in", "shortened"]
 
 MASK = "[secret]"
-
-_SHAPES = {
-    "an OpenAI or Anthropic key": r"\bsk-[A-Za-z0-9_-]{20,}",
-    "an AWS access key": r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
-}
-_ANY_SHAPE = re2.compile("|".join(f"({pattern})" for pattern in _SHAPES.values()))
 
 _SECRET_NAME = re.compile(
     r"(?:^|[-_])(?:api_?key|key|token|secret|password|passwd|credentials?|auth|authorization|cookie|sig|signature)$"
@@ -21,18 +16,31 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _SHORTEST_SECRET = 8  # placeholder keys for local servers, such as "none", are ordinary words too
-
-
-@dataclass(frozen=True)
-class Secret:
-    kind: str
-    value: str
+_MOST_FOLLOWED = 100  # each secret that is looked for elsewhere costs a pass over the text
+_KEY_CHARACTERS = "".join(chr(code) for code in range(33, 127) if chr(code) not in "\"'[]{},")
 
 
 def find_secrets(text: str) -> Iterator[Secret]:
     """Everything in the text that has the shape of a credential."""
-    for match in _ANY_SHAPE.finditer(text):
-        yield Secret(list(_SHAPES)[match.lastindex - 1], match.group())
+    seen = set()
+    for secret, start, _ in locate(text):
+        if start not in seen:
+            seen.add(start)
+            yield secret
+
+
+def secrets_in(value: Any) -> Iterator[Secret]:
+    """The credentials in a JSON value: in its raw strings, keys too, and under names such as `password`."""
+    if isinstance(value, str):
+        yield from find_secrets(value)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from secrets_in([key, item])
+            if secret := named_secret(key, item):
+                yield secret
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from secrets_in(item)
 
 
 def secret_values(named: Mapping[str, str | None]) -> list[str]:
@@ -44,28 +52,68 @@ class Masker:
     """Replaces credentials, known by their shape or by their value, with a mark."""
 
     def __init__(self, known: Iterable[str] = ()) -> None:
-        # The longest first, so that no key is left half masked by another that it contains.
-        self._known = sorted({value for value in known if len(value) >= _SHORTEST_SECRET}, key=len, reverse=True)
+        self._known = [value for value in set(known) if len(value) >= _SHORTEST_SECRET]
 
     def text(self, text: str) -> str:
-        for value in self._known:
-            text = text.replace(value, MASK)
-        for secret in list(find_secrets(text)):
-            text = text.replace(secret.value, MASK)
-        return text
+        masked: str = self.json(text)
+        return masked
 
     def json(self, value: Any) -> Any:
         """A copy of a JSON value with every string masked, keys too."""
+        found: list[Secret] = []
+        masked = self._copy(value, found)
+        if not found:
+            return masked
+        # A password that its label gave away in one place may stand bare in another.
+        followed = [text for text in dict.fromkeys(secret.value for secret in found) if looks_generated(text)]
+        return Masker([*self._known, *followed[:_MOST_FOLLOWED]])._copy(value, [])
+
+    def _copy(self, value: Any, found: list[Secret]) -> Any:
         if isinstance(value, str):
-            return self.text(value)
+            return self._mask(value, found)
         if isinstance(value, dict):
-            return {self.json(key): self.json(item) for key, item in value.items()}
+            copy = {}
+            for key, item in value.items():
+                if secret := named_secret(key, item):
+                    found.append(secret)
+                copy[self._copy(key, found)] = MASK if secret else self._copy(item, found)
+            return copy
         if isinstance(value, list | tuple):
-            return [self.json(item) for item in value]
+            return [self._copy(item, found) for item in value]
         return value
+
+    def _mask(self, text: str, found: list[Secret]) -> str:
+        spans = []
+        for secret, start, end in locate(text):
+            found.append(secret)
+            spans.append((start, end))
+        for value in self._known:
+            if value in text:
+                spans += [match.span() for match in re.finditer(re.escape(encoded(value)), encoded(text))]
+        return _blank(text, spans) if spans else text
+
+
+def _blank(text: str, spans: list[tuple[int, int]]) -> str:
+    """Spans that overlap get one mark, so that no key is left half masked by another."""
+    data = encoded(text)
+    kept, position = [], 0
+    for start, end in sorted(spans):
+        if start >= position:
+            kept.append(data[position:start])
+        position = max(position, end)
+    return MASK.encode().join([*kept, data[position:]]).decode("utf-8", "surrogatepass")
+
+
+def shortened(text: str, length: int) -> str:
+    """The start of a text, with no part of a secret in it. Never cut a text for a message in any other way.
+
+    Shapes are masked before the cut. The cut then drops the word that it falls in, because a key that is known only
+    by its value can be masked later only if it is whole.
+    """
+    masked = Masker().text(text)
+    return masked if len(masked) <= length else masked[:length].rstrip(_KEY_CHARACTERS) + "…"
 
 
 def excerpt(text: str, length: int = 60) -> str:
-    """The start of a text, quoted for a reason."""
-    masked = Masker().text(text)
-    return repr(masked[:length] + "…" * (len(masked) > length))
+    """`shortened`, in quotes and on one line."""
+    return repr(shortened(text, length))

@@ -1,0 +1,152 @@
+"""What credentials look like, and where they are in a text.
+
+Every stored output passes through here, so one pass of RE2 over the bytes first tells which shapes are worth a look.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any
+
+import re2
+
+_SHORTEST_MATCH = 9
+
+_PLACEHOLDER = re.compile(
+    r"^[$<{\[(%*/~]|^(?:pass(?:word|wd)?|pwd|x+|\W+)$|your|placeholder|redacted|change.?me|x{4}|\*{3}|\.{3}|…|•",
+    re.IGNORECASE,
+)
+_CODE = re.compile(r"[A-Za-z_][\w.]*[(\[].*|[A-Za-z_]+(?:\.[A-Za-z_]\w*)+|[A-Z][A-Z0-9]*(?:_[A-Z]+)+(?:_\d)?|\w+://.*")
+_QUANTITY = re.compile(r"(?:\d{1,4}[-–+/.:]){1,3}(?:\d{1,4}|[^\W\d_]+)")
+
+
+def looks_generated(value: str) -> bool:
+    """Whether a value could be a real key or password, as against a word, a placeholder or a piece of code."""
+    if len(value) < 6 or _PLACEHOLDER.search(value) or _CODE.fullmatch(value) or _QUANTITY.fullmatch(value):
+        return False
+    return bool(re.search(r"\d|\w[@#$%^&*!+]+\w|[A-Za-z]{20}", value))
+
+
+def _is_no_slug(value: str) -> bool:
+    """`sk-learn-is-a-python-library` starts as a key does."""
+    parts = re.split(r"[-_]+", value)
+    return not all(len(part) <= 4 or (part.isalpha() and len(part) < 16) for part in parts)
+
+
+@dataclass(frozen=True)
+class _Shape:
+    kind: str
+    pattern: str
+    """The group that takes part in a match is the secret."""
+    plausible: Callable[[str], bool] = _is_no_slug
+
+
+# Not `\b`: in JSON text or a URL, a key can follow the last letter of an escape such as `\n` or `%20`.
+_START = r"(?:^|[^A-Za-z0-9]|\\[nrtbf]|\\u[0-9A-Fa-f]{4}|%[0-9A-Fa-f]{2})"
+_PEM = r"[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
+_BREAK = r"(?:\s|\\+[nr])"
+_BASE64 = r"[A-Za-z0-9+/=]"
+_LABEL = (
+    r"(?:(?i:pass(?:word|wd|phrase)|secret|(?:api|access|secret|private|account|subscription)[-_ ]?key"
+    r"|(?:access|api|auth|bot|github|iam|refresh|secret|session)[-_ ]?token|(?:^|[^\w-])token)|(?:п|П)ароль)"
+)
+_QUOTE = r"""(?:\\*["'`])"""
+_VALUE = r"""[^\s"'`\\<>]"""
+_ASSIGNMENT = (
+    rf"{_LABEL}{_QUOTE}?\**[ \t]*"
+    rf"""(?:(?::=|=>|[:=])\**[ \t]*{_QUOTE}({_VALUE}+)|:\**[ \t]*({_VALUE}+)|=[ \t]*([^\s"'`\\<>&;,]+))"""
+)
+_ASSIGNED = "an assigned password or key"
+
+_SHAPES = (
+    _Shape(
+        "a private key",
+        # The whole block or, where it was cut short, as much of its body as there is.
+        rf"(-----BEGIN {_PEM}(?:(?:[^-]|-[^-])*-----END {_PEM}|(?:{_BREAK}*{_BASE64}{{16,}})*(?:\n{_BASE64}+)?))",
+        bool,
+    ),
+    _Shape("an Anthropic key", rf"{_START}(sk-ant-[\w-]{{16,}})"),
+    _Shape("an OpenAI key", rf"{_START}(sk-[\w-]{{20,}})"),
+    _Shape("an AWS access key", rf"{_START}((?:AKIA|ASIA)[A-Z0-9]{{16}})\b", bool),
+    _Shape("a GitHub token", rf"{_START}(gh[pousr]_[A-Za-z0-9]{{20,}}|github_pat_\w{{22,}})"),
+    _Shape("a GitLab token", rf"{_START}(gl(?:pat|dt|rt|ptt)-[\w-]{{20,}}(?:\.\w+)*)"),
+    _Shape("a Google key", rf"{_START}(AIza[\w-]{{30,}}|GOCSPX-[\w-]{{24,}}|ya29\.[\w.-]{{30,}})"),
+    _Shape("a Slack token", rf"{_START}((?:xox[abeprs]|xapp)-[A-Za-z0-9-]{{10,}})"),
+    _Shape("a Slack webhook", r"hooks\.slack\.com/services/(T\w+/B\w+/\w{20,})"),
+    _Shape("a Stripe key", rf"{_START}((?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{{16,}})"),
+    _Shape("a Hugging Face token", rf"{_START}(hf_[A-Za-z0-9]{{30,}})"),
+    _Shape("a Yandex key", rf"{_START}(AQVN[\w-]{{35,}}|y[0-3]_[\w-]{{50,}}|t1\.[\w-]+=*\.[\w-]{{80,}}=*)"),
+    _Shape("a Telegram bot token", rf"(?:{_START}|bot)(\d{{8,12}}:A[\w-]{{34,}})"),
+    _Shape("a JSON Web Token", rf"{_START}(eyJ[\w-]{{8,}}\.eyJ[\w-]{{4,}}\.[\w-]*)"),
+    _Shape("a bearer token", r"(?i:bearer) +([\w.~+/-]{12,}=*)", looks_generated),
+    _Shape("a basic authorization", rf"(?i:authorization){_QUOTE}?: *{_QUOTE}?Basic +({_BASE64}{{12,}})", bool),
+    _Shape(
+        "a password in a URL",
+        r"""://[^\s"'/:?#]*:([^\s"'/?#,\\]+)@[\w\[]""",
+        lambda value: not _PLACEHOLDER.search(value),
+    ),
+    _Shape(_ASSIGNED, _ASSIGNMENT, looks_generated),
+)
+
+
+@dataclass(frozen=True)
+class Secret:
+    kind: str
+    value: str
+
+
+def encoded(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")
+
+
+def locate(text: str) -> list[tuple[Secret, int, int]]:
+    """Each credential with its start and end in `encoded(text)`. They may overlap; the surest shapes come first."""
+    if len(text) < _SHORTEST_MATCH:
+        return []
+    data = encoded(text)
+    hits = _all_shapes().Match(data)
+    return [found for index in sorted(hits) for found in _matches(_SHAPES[index], data)] if hits else []
+
+
+def named_secret(name: object, value: object) -> Secret | None:
+    """The credential in an entry such as `{"password": ...}`, which neither string shows alone."""
+    if isinstance(value, str) and isinstance(name, str) and len(name) < 100 and _is_label(name):
+        return Secret(_ASSIGNED, value) if len(value.split()) == 1 and looks_generated(value) else None
+    return None
+
+
+def _matches(shape: _Shape, data: bytes) -> Iterator[tuple[Secret, int, int]]:
+    for match in _compiled(shape.pattern).finditer(data):
+        value = match.group(match.lastindex)
+        if shape.plausible is looks_generated:  # free-form values run on into the sentence's punctuation
+            value = value.rstrip(b".,;:)]}*")
+        start = match.start(match.lastindex)
+        if shape.plausible(text := value.decode("utf-8", "surrogatepass")):
+            yield Secret(shape.kind, text), start, start + len(value)
+
+
+@lru_cache(maxsize=4096)
+def _is_label(name: str) -> bool:
+    return _compiled(f"{_LABEL}$").search(encoded(name)) is not None
+
+
+def _options() -> Any:
+    options = re2.Options()
+    options.encoding = re2.Options.Encoding.LATIN1  # plain bytes, so half of a surrogate pair is no obstacle
+    options.log_errors = False
+    return options
+
+
+@cache
+def _compiled(pattern: str) -> Any:
+    return re2.compile(pattern.encode(), _options())
+
+
+@cache
+def _all_shapes() -> Any:
+    shapes = re2.Set.SearchSet(_options())
+    for shape in _SHAPES:
+        shapes.Add(shape.pattern.encode())
+    shapes.Compile()
+    return shapes

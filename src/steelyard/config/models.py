@@ -1,20 +1,78 @@
 """The `models:` block of a suite."""
 
-from typing import Any
+import re
+from typing import Annotated, Any
 
-from steelyard.core.options import Options
+from pydantic import Field, JsonValue, field_validator
+
+from steelyard.core.errors import suggest
+from steelyard.core.options import Options, Text
+
+_PROVIDERS = ("openai", "azure", "anthropic", "local")
+_OPENAI_COMPATIBLE = {
+    *("ollama", "vllm", "llamacpp", "lmstudio", "litellm", "sglang", "tgi", "openaicompatible"),
+    *("deepseek", "fireworks", "gemini", "google", "groq", "mistral", "openrouter", "together", "xai"),
+    *("yandex", "yandexgpt"),
+}
+
+Dollars = Annotated[float, Field(ge=0)]
+
+
+class Price(Options):
+    """US dollars for a million tokens."""
+
+    input: Dollars
+    output: Dollars
+    cached: Dollars | None = None
+    """For input read from the provider's cache; by default, as other input."""
 
 
 class ModelOptions(Options):
     """A model, and how to reach it."""
 
     provider: str = "openai"
-    model: str
+    """`openai` (and all that is compatible with it), `azure`, `anthropic`, `local`, or your own `module:factory`."""
+    model: Annotated[Text, Field(min_length=1)]
     base_url: str | None = None
     api_key_env: str | None = None
-    headers: dict[str, str] = {}
-    params: dict[str, Any] = {}
+    """The name of the environment variable that holds the key."""
+    headers: dict[str, Text] = {}
+    params: dict[str, JsonValue] = {}
+    """Sent with every request, as written. Null keeps a parameter out."""
+    timeout: Annotated[float, Field(gt=0)] = 120
+    """Seconds for one attempt."""
+    retries: Annotated[int, Field(ge=0)] = 3
+    concurrency: Annotated[int, Field(ge=1)] | None = None
+    requests_per_minute: Annotated[float, Field(gt=0)] | None = None
+    price: Price | None = None
 
     def identity(self) -> dict[str, Any]:
         """What makes this the same model on any machine: no address, key or limit."""
         return {"provider": self.provider, "model": self.model, "params": self.params}
+
+    @field_validator("provider")
+    @classmethod
+    def _is_known(cls, name: str) -> str:
+        vendor, colon, factory = name.rpartition(":")
+        if vendor in _PROVIDERS:
+            raise ValueError(f"write `provider: {vendor}` and `model: {factory}` apart")
+        if name in _PROVIDERS or (colon and vendor and factory):
+            return name
+        if re.sub(r"[^a-z]", "", name.lower()) in _OPENAI_COMPATIBLE:
+            raise ValueError(f"'{name}' speaks OpenAI's protocol: write `provider: openai`, and give its `base_url`")
+        raise ValueError(f"there is no provider '{name}'. {suggest(name.lower(), [*_PROVIDERS, 'module:factory'])}")
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _is_a_name(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+            raise ValueError("give the name of the variable, such as OPENAI_API_KEY: not the key, and without ${}")
+        return name
+
+    @field_validator("params")
+    @classmethod
+    def _leave_the_request_alone(cls, params: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        for name in ("model", "messages", "stream"):
+            if params.get(name):
+                raise ValueError(f"Steelyard sets `{name}` itself; remove it from `params`")
+        return params

@@ -1,0 +1,167 @@
+"""A suite's models, as systems and judges use them: limited, retried, priced, cached and noted in the ledger."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, TypeVar
+
+from steelyard.config.models import ModelOptions
+from steelyard.core.calls import Call, current_ledger
+from steelyard.core.errors import SampleError, SteelyardError, suggest
+from steelyard.core.hashing import digest
+from steelyard.core.protocols import Cache, Provider, Reply, Request
+from steelyard.providers.answers import Answer
+from steelyard.providers.endpoints import PROVIDERS
+from steelyard.providers.limits import Limiter
+from steelyard.providers.own import OwnModel
+from steelyard.providers.prices import Tariff, own_tariff
+from steelyard.providers.retries import Retrier
+from steelyard.providers.served import ServedModel
+from steelyard.providers.user_code import load_function
+
+T = TypeVar("T")
+
+
+class Model:
+    def __init__(self, options: ModelOptions, source: ServedModel | OwnModel, cache: Cache | None) -> None:
+        self.options = options
+        self._source = source
+        self._cache = cache
+        limiter = Limiter(options.concurrency, options.requests_per_minute)
+        self._retrier = Retrier(limiter, retries=options.retries, timeout=options.timeout)
+        self._stopped: SteelyardError | None = None
+
+    @property
+    def this_run_only(self) -> bool:
+        """Whether `cache_identity` says too little for a reply to be replayed in another run."""
+        return not self._source.lasting
+
+    def cache_identity(self) -> dict[str, Any]:
+        """All about the model that could change a reply. It holds no key."""
+        return self.options.identity() | self._source.identity()
+
+    def check_ready(self) -> None:
+        """Raise SteelyardError if no call could succeed, as far as that can be told without making one."""
+        self._source.check_ready()
+
+    def price_is_known(self) -> bool:
+        return self._tariff(None) is not None
+
+    async def complete(self, request: Request) -> Reply:
+        """Raises SampleError where this call failed, and SteelyardError where every call would."""
+        reply, _ = await self._call(request)
+        return reply
+
+    async def ask(self, request: Request, read: Callable[[str], T]) -> T:
+        """The reply's text as `read` understands it, through the cache. What `read` refuses is not kept."""
+        if self._cache is None:
+            return read((await self.complete(request)).text)
+        ledger = current_ledger()
+        key = digest(["reply", self.cache_identity(), vars(request), ledger.case_id, ledger.repeat])
+        if kept := self._cache.get(key):
+            with suppress(SampleError):  # a stricter reader than the one that kept it: ask again
+                value = read(kept["text"])
+                ledger.calls.append(Call(**kept["call"] | {"replayed": True, "notes": tuple(kept["call"]["notes"])}))
+                return value
+        reply, call = await self._call(request)
+        value = read(reply.text)
+        kept = {"text": reply.text, "call": asdict(call) | {"notes": list(call.notes)}}
+        self._cache.put(key, kept, this_run_only=self.this_run_only)
+        return value
+
+    async def aclose(self) -> None:
+        await self._source.aclose()
+
+    async def _call(self, request: Request) -> tuple[Reply, Call]:
+        self._refuse_if_stopped()
+        self._source.open()  # an SDK's import is no part of a call's time
+        success = await self._retrier.call(lambda: self._attempt(request))
+        answer, tokens = success.value, success.value.tokens
+        cost = answer.cost
+        if (self.options.price or cost is None) and (tariff := self._tariff(answer.model)):
+            cost = answer.cost if (priced := tariff(tokens)) is None else priced
+        call = Call(answer.model, tokens.total, cost, success.latency, success.retries, notes=answer.notes)
+        current_ledger().calls.append(call)
+        if answer.fault:
+            raise SampleError(answer.fault, answer.raw)
+        reply = Reply(
+            text=answer.text,
+            model=answer.model,
+            input_tokens=tokens.input,
+            cached_tokens=tokens.cached,
+            output_tokens=tokens.output,
+            cost=cost,
+        )
+        return reply, call
+
+    async def _attempt(self, request: Request) -> Answer:
+        self._refuse_if_stopped()
+        try:
+            return await self._source.answer(request)
+        except SteelyardError as error:
+            self._stopped = error
+            raise
+
+    def _refuse_if_stopped(self) -> None:
+        if self._stopped:
+            raise SteelyardError(str(self._stopped))
+
+    def _tariff(self, answered: str | None) -> Tariff | None:
+        """The model that answered comes first: the one asked for may be an alias or a deployment's name."""
+        if self.options.price:
+            return own_tariff(self.options.price)
+        return (self._source.tariff(answered) if answered else None) or self._source.tariff(self.options.model)
+
+
+class Models:
+    """The models of one run, by their names in the suite. `env` is the environment with the suite's .env."""
+
+    def __init__(
+        self,
+        options: Mapping[str, ModelOptions | Provider],
+        *,
+        env: Mapping[str, str],
+        folder: Path,
+        cache: Cache | None,
+    ) -> None:
+        self._given = options
+        self._env = env
+        self._folder = folder
+        self._cache = cache
+        self._models: dict[str, Model] = {}
+
+    def options(self, name: str) -> ModelOptions:
+        """For a Provider that was given in code, options that describe it."""
+        if name not in self._given:
+            raise SteelyardError(f"there is no model '{name}' under `models`. {suggest(name, self._given)}")
+        given = self._given[name]
+        if isinstance(given, ModelOptions):
+            return given
+        kind, version = type(given), getattr(given, "version", None)
+        params = {} if version is None else {"version": str(version)}
+        return ModelOptions.model_construct(
+            provider=f"{kind.__module__}:{kind.__qualname__}", model=kind.__name__, params=params
+        )
+
+    def get(self, name: str) -> Model:
+        if name not in self._models:
+            options = self.options(name)
+            self._models[name] = Model(options, self._source(name, options), self._cache)
+        return self._models[name]
+
+    async def aclose(self) -> None:
+        for model in self._models.values():
+            await model.aclose()
+
+    def _source(self, name: str, options: ModelOptions) -> ServedModel | OwnModel:
+        if (given := self._given[name]) is not options:
+            return OwnModel(name, lambda: given)
+        if options.provider in PROVIDERS:
+            return ServedModel(name, options, self._env)
+        if options.provider == "local":
+            raise SteelyardError(
+                f"model '{name}' has `provider: local`, which can check grounding but cannot chat; "
+                "for a chat model on this machine, write `provider: openai` with its server's `base_url`"
+            )
+        return OwnModel(name, lambda: load_function(options.provider, self._folder)(options))

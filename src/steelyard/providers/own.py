@@ -1,0 +1,71 @@
+"""A model behind the user's own Provider."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from steelyard.core.errors import SampleError, SteelyardError, describe
+from steelyard.core.protocols import Provider, Reply, Request
+from steelyard.providers.answers import Answer, Tokens, read_text
+
+
+class OwnModel:
+    def __init__(self, name: str, make: Callable[[], object]) -> None:
+        self._name = name
+        self._make = make
+        self._replies = TypeAdapter(Reply)
+
+    @property
+    def lasting(self) -> bool:
+        """Its code can change unseen, so only a `version` makes its replies good for another run."""
+        return getattr(self._provider, "version", None) is not None
+
+    def identity(self) -> dict[str, Any]:
+        return {"name": self._name, "version": str(getattr(self._provider, "version", None))}
+
+    def check_ready(self) -> None:
+        self.open()
+
+    def tariff(self, model: str) -> None:
+        return None
+
+    def open(self) -> Provider:
+        return self._provider
+
+    async def aclose(self) -> None:
+        if close := getattr(vars(self).get("_provider"), "aclose", None):
+            await close()
+
+    async def answer(self, request: Request) -> Answer:
+        try:
+            reply = await self._provider.complete(request)
+        except (SampleError, SteelyardError):
+            raise
+        except Exception as error:
+            raise SampleError(f"the provider of model '{self._name}' failed: {describe(error)}") from error
+        if not isinstance(reply, Reply):
+            raise SampleError(f"the provider of model '{self._name}' returned {type(reply).__name__}, not a Reply")
+        try:
+            reply = self._replies.validate_python(vars(reply))
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise SampleError(
+                f"the Reply of model '{self._name}' has a bad `{first['loc'][0]}`: {first['msg']}"
+            ) from None
+        tokens = Tokens(reply.input_tokens, reply.output_tokens, reply.cached_tokens)
+        return Answer(read_text(reply.text), reply.model, tokens, reply.cost)
+
+    @cached_property
+    def _provider(self) -> Provider:
+        try:
+            made = self._make()
+        except Exception as error:
+            raise SteelyardError(f"the provider of model '{self._name}' cannot be made: {describe(error)}") from error
+        if not isinstance(made, Provider):
+            raise SteelyardError(
+                f"the provider of model '{self._name}' is {type(made).__name__}; "
+                "it must be an object with `async def complete(self, request)`"
+            )
+        return made

@@ -1,0 +1,167 @@
+"""A model behind an HTTP endpoint. What it can do is learnt from its refusals, never guessed from its name."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from steelyard.config.models import ModelOptions
+from steelyard.core.errors import SampleError, SteelyardError
+from steelyard.core.output import plain_json
+from steelyard.core.protocols import Request
+from steelyard.providers.answers import Answer, dig, read_model, read_text, read_tokens
+from steelyard.providers.complaints import Complaint
+from steelyard.providers.connections import Connection
+from steelyard.providers.dialects import ANTHROPIC, OPENAI, Ending, Json
+from steelyard.providers.endpoints import Endpoint
+from steelyard.providers.prices import Tariff, listed_tariff
+from steelyard.providers.retries import status_error
+
+# The ways in which a request can give way to an endpoint, each with the note that says so.
+_CONCESSIONS = {
+    "temperature": "the endpoint refused the temperature, so the model's default was used",
+    "schema": "the endpoint refused a response schema, so only the prompt asked for the format",
+    "max_tokens": "the endpoint refused max_tokens, so the limit was sent as max_completion_tokens",
+    "max_completion_tokens": "the endpoint refused max_completion_tokens, so the limit was sent as max_tokens",
+}
+_OTHER_LIMIT = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+_ABOUT_SCHEMA = r"response[_ ]?format|output_config|output format|schema|structured output|grammar"
+_FINISHED = (None, "stop", "end_turn", "stop_sequence", "eos", "eos_token")
+_LONGEST_MESSAGE = 400
+_LONGEST_RAW = 20_000
+
+
+class ServedModel:
+    lasting = True
+
+    def __init__(self, name: str, options: ModelOptions, env: Mapping[str, str]) -> None:
+        self._name = name
+        self._options = options
+        self._endpoint = Endpoint(name, options, env)
+        self._dialect = ANTHROPIC if options.provider == "anthropic" else OPENAI
+        self._conceded: frozenset[str] = frozenset()
+        self._connection: Connection | None = None
+
+    def identity(self) -> Json:
+        return self._endpoint.identity()
+
+    def check_ready(self) -> None:
+        self._endpoint.check_credentials()
+
+    def tariff(self, model: str) -> Tariff | None:
+        return listed_tariff(model, self._options.provider, self._endpoint.url)
+
+    def open(self) -> Connection:
+        if self._connection is None:
+            self.check_ready()
+            self._connection = Connection(self._endpoint)
+        return self._connection
+
+    async def aclose(self) -> None:
+        if connection := self._connection:
+            self._connection = None
+            await connection.aclose()
+
+    async def answer(self, request: Request) -> Answer:
+        conceded = self._conceded
+        while True:
+            negotiable = self._negotiable(request)
+            body = self._body(request, conceded & negotiable)
+            response = await self.open().post(self._dialect.path, body)
+            reply = _parsed(response)
+            if response.is_success and (ending := self._dialect.ending(reply)):
+                self._conceded |= conceded  # only now is it shown that giving way was the cure
+                notes = tuple(_CONCESSIONS[name] for name in sorted(conceded & negotiable))
+                text = plain_json(read_text(ending.content))
+                fault = self._fault(ending, text, body)
+                raw = self._raw(response.text) if fault else None
+                return Answer(text, read_model(reply), read_tokens(dig(reply, "usage")), None, fault, raw, notes)
+            complaint = Complaint.read(response.status_code, reply, response.text)
+            refused = {name for name in negotiable - conceded if _refuses(complaint, name)}
+            if not refused:
+                raise self._error(complaint, response)
+            conceded |= refused
+
+    def _negotiable(self, request: Request) -> set[str]:
+        """Our own wishes may be dropped. What the user set is never dropped, though a limit may change its name."""
+        params = self._options.params
+        present = {
+            "temperature": request.temperature is not None and "temperature" not in params,
+            "schema": request.schema is not None and "response_format" not in params,
+        } | {name: self._dialect is OPENAI and params.get(name) is not None for name in _OTHER_LIMIT}
+        return {name for name, is_present in present.items() if is_present}
+
+    def _body(self, request: Request, conceded: frozenset[str]) -> Json:
+        body = {"model": self._options.model, **self._dialect.conversation(request.messages)}
+        if request.temperature is not None and "temperature" not in conceded:
+            body["temperature"] = request.temperature
+        if request.schema is not None and "schema" not in conceded:
+            body |= self._dialect.schema_fields(request.schema)
+        for name, value in self._options.params.items():
+            if name == "output_config" and isinstance(value, dict):  # Anthropic's `effort` lives beside our schema
+                value = body.get(name, {}) | value
+            body[_OTHER_LIMIT.get(name, name) if name in conceded else name] = value
+        return {name: value for name, value in body.items() if value is not None}
+
+    def _fault(self, ending: Ending, text: str, body: Json) -> str | None:
+        """Why a reply that came as a success is no answer."""
+        if ending.refusal or ending.reason in ("refusal", "content_filter"):
+            return f"the model refused to answer ({self._quote(str(ending.refusal or ending.reason))})"
+        if ending.reason in ("length", "max_tokens"):
+            limit = next((f"{name}: {body[name]}" for name in _OTHER_LIMIT if name in body), "the endpoint's own")
+            return (
+                f"the reply was cut off at the token limit ({limit}), which thinking counts toward; "
+                f"set a higher max_tokens in the `params` of model '{self._name}'"
+            )
+        if ending.reason in ("model_context_window_exceeded", "model_length"):
+            return "the reply was cut off at the limit of the model's context window"
+        if ending.reason in ("tool_calls", "function_call", "tool_use"):
+            return "the model called a tool instead of answering; run tools in a Python, HTTP or command system"
+        if ending.reason not in _FINISHED:
+            return f"the model stopped for an unknown reason ({self._quote(str(ending.reason))})"
+        return None if text.strip() else "the model's reply was empty"
+
+    def _error(self, complaint: Complaint, response: Any) -> Exception:
+        url = self._endpoint.url
+        said = f"HTTP {complaint.status}: {self._quote(complaint.message)}".removesuffix(": ")
+        if advice := self._advice(complaint):
+            return SteelyardError(f"model '{self._name}' at {url}: {advice}. The endpoint said {said}")
+        raw = self._raw(response.text)
+        if complaint.status < 400:
+            return SampleError(f"{url} did not answer as a chat model; check `base_url` and `provider` ({said})", raw)
+        if complaint.is_oversized:
+            return SampleError(f"{url} answered {said}", raw)
+        return status_error(complaint.status, response.headers, f"{url} answered {said}", raw)
+
+    def _advice(self, complaint: Complaint) -> str | None:
+        """What to do about a fault that no other call would escape."""
+        match complaint.lasting_cause():
+            case "quota":
+                return "the account's quota is spent; add credit or raise its limit"
+            case "model":
+                return f"the model '{self._options.model}' was not found; check `model` and `base_url`"
+            case "key" if self._endpoint.key:
+                return f"the key was refused; check {self._endpoint.key_variable}"
+            case "key":
+                return "access was refused; name the variable that holds the key in `api_key_env`, or check `headers`"
+        for name, value in self._options.params.items():
+            if value is not None and complaint.does_not_know(name):
+                return f"the endpoint does not accept this `{name}`; change it in `params`, or remove it"
+        return None
+
+    def _quote(self, words: str) -> str:
+        return plain_json(self._endpoint.mask(words)[:_LONGEST_MESSAGE])  # type: ignore[no-any-return]
+
+    def _raw(self, text: str) -> str:
+        return self._endpoint.mask(text)[:_LONGEST_RAW]
+
+
+def _refuses(complaint: Complaint, name: str) -> bool:
+    if name in _OTHER_LIMIT:
+        return complaint.does_not_know(name)
+    return complaint.names(_ABOUT_SCHEMA if name == "schema" else name)
+
+
+def _parsed(response: Any) -> object:
+    try:
+        return response.json()
+    except ValueError:
+        return None

@@ -110,7 +110,8 @@ def measure(cases: Iterable[CaseRecord]) -> ScoreMetrics:
     if not n:
         return ScoreMetrics(n=0, errors=errors)
 
-    weights = [weight for *_, weight in marks]
+    # Scaled by a power of two, which rounds nothing, so that no sum of wild scores can overflow.
+    weights = [weight / 2**40 for *_, weight in marks]
     total = sum(weights)
 
     def mean(values: Iterable[float]) -> float:

@@ -18,7 +18,7 @@ def suspicious_zero(evidence: Evidence) -> Iterator[Caution]:
         yield Caution(
             "suspicious_zero",
             f"{counted(zeros.samples, 'score')} of 0 came with little or no explanation, and {zeros.counted_exact:,} "
-            f"of them counted as exact. Without them, exact is {show(zeros.without.exact)} against {show(score.exact)}. "
+            f"of them counted as exact. Without them, exact is {show(zeros.without.exact)}, not {show(score.exact)}. "
             "If they are parse failures or refusals, return an `error` or a null score for those, not 0.",
             zeros.ids,
         )

@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BeforeValidator, PrivateAttr, StringConstraints, field_validator, model_validator
+from pydantic import BeforeValidator, PrivateAttr, StringConstraints, field_serializer, field_validator, model_validator
 
 from steelyard.checks.base import Check, ReadFile
 from steelyard.config.judge_examples import Example, read_examples
@@ -56,6 +56,10 @@ class JudgeCheck(Check):
     @field_validator("examples", mode="wrap", json_schema_input_type=list[Example] | str)
     @classmethod
     def _list_or_file(cls, value: object, as_list: Any) -> Any:
+        return value if isinstance(value, str) else as_list(value)
+
+    @field_serializer("examples", mode="wrap")
+    def _dump_list_or_file(self, value: object, as_list: Any) -> Any:
         return value if isinstance(value, str) else as_list(value)
 
     @model_validator(mode="after")

@@ -1,1 +1,1 @@
-"""Checks that ask a model."""
+"""Checks that ask a model: judges, their verifiers, and comparisons of two outputs."""

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from steelyard.analysis.document import Reference
 from steelyard.baselines import syntax
-from steelyard.baselines.integrity import find_edit, identity, signature_block
+from steelyard.baselines.integrity import find_edit, signature_block
 from steelyard.baselines.records import Json, decode_run
 from steelyard.core.errors import Fault, InputError, describe
 from steelyard.core.run import Run
@@ -93,22 +93,20 @@ def write_baseline(path: Path, baseline: Baseline) -> None:
 
 def open_document(document: Any, origin: str) -> Baseline:
     """The baseline in a file's JSON, verified."""
-    if not isinstance(document, dict) or not document.keys() & {"approval", "ancestors"}:
-        raise InputError(Fault(origin, None, "is not a baseline. `steelyard baseline accept` writes one."))
-    if type(version := document.get("format")) is int and version > FORMAT:
+    version = document.get("format") if isinstance(document, dict) else None
+    if type(version) is int and version > FORMAT:
         newer = f"is a baseline of format {version}, and this release reads up to format {FORMAT}. Upgrade Steelyard."
         raise InputError(Fault(origin, None, newer))
+    if not isinstance(document, dict) or not document.keys() & {"approval", "ancestors"}:
+        raise InputError(Fault(origin, None, "is not a baseline. `steelyard baseline accept` writes one."))
     try:
         baseline = _decode(document, origin)
         edit = find_edit(document, baseline.run) or _find_broken_history(baseline)
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
         edit = _misshapen(error)
-    if edit is None:
-        return baseline
-    message = f"was edited after it was written: {edit}. {syntax.RESTORE}"
-    if identity(document) == document.get("id") and "signature" not in edit:
-        message += " If a newer release of Steelyard wrote it, upgrade instead."
-    raise InputError(Fault(origin, None, message))
+    if edit:
+        raise InputError(Fault(origin, None, f"was edited after it was written: {edit}. {syntax.RESTORE}"))
+    return baseline
 
 
 @cache
@@ -121,7 +119,7 @@ def _decode(document: Json, origin: str) -> Baseline:
         (document["approval"], document["ancestors"], document["outputs"], document["signature"]["ssh"])
     )
     if approval:
-        datetime.fromisoformat(approval.at)  # signatures are checked as of this time
+        datetime.fromisoformat(approval.at).astimezone()  # signatures are checked as of this time
     inner = document["last_approved"]
     last_approved = None if inner is None else open_document(inner, f"{origin} (its last approved baseline)")
     run = decode_run(document)

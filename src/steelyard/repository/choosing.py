@@ -3,6 +3,7 @@
 With a ref, everything that decides whether the branch's own baseline counts is read from that ref.
 """
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -36,7 +37,7 @@ def choose_baseline(
     path: Path, *, folder: Path, ref: str | None, signers: str | None, suite_file: Path | None = None
 ) -> Chosen:
     """The verified baseline at `path`. `folder` is the suite's, and `signers` its `gate.signers`."""
-    own = read_baseline(path) if path.exists() else None
+    own = read_baseline(path) if os.path.lexists(path) else None
     if ref is None:
         if own is None:
             return Chosen(None)

@@ -54,7 +54,7 @@ def nudged(value):
 
 
 @both_kinds
-def test_every_single_value_is_missed_if_removed_and_noticed_if_changed_or_added_to(text):
+def test_changing_removing_or_adding_to_each_value_in_turn_is_detected(text):
     for place in places(json.loads(text)):
         document, holder, key = locate(text, place)
         holder[key] = nudged(holder[key])

@@ -9,6 +9,7 @@ from steelyard.core.run import Part, Run, Scope, Usage
 FORMAT = 1
 
 Decision = Literal["pass", "no_baseline", "inconclusive", "regression", "failed", "invalid", "needs_approval"]
+Outcome = Literal["regression", "inconclusive", "within_noise", "within_tolerance", "better", "same"]
 Interval = tuple[float, float]
 
 
@@ -48,6 +49,7 @@ class CheckResult(Tally):
     flaky: list[str] = field(default_factory=list)
     """Cases that both passed and failed."""
     flaky_share: float | None = None
+    """Among the cases that were scored more than once; None if there are none."""
     all_pass_rate: float | None = None
     """The share of cases that passed on every repeat."""
 
@@ -63,13 +65,19 @@ class Difference:
     current: float
     p: float | None
     """None where no test was needed."""
-    outcome: Literal["regression", "inconclusive", "within_noise", "within_tolerance", "better", "same"]
+    outcome: Outcome
+    """`within_noise` is a gain, or a tag's drop, that chance could explain."""
     cases: int = 0
     interval: Interval | None = None
     """Of `current - baseline`."""
     broke: list[str] = field(default_factory=list)
     fixed: list[str] = field(default_factory=list)
+    """Like `broke`, the largest moves first, and without holdout cases."""
     explanation: str = ""
+    worse: bool = False
+    """Whether it moved the harmful way, which for errors, cost, latency, over- and underscoring is up."""
+    advisory: bool = False
+    """Weighed like the others, but never among the document's `regressions`."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,60 @@
+"""Whether a run's first repeat is so quiet that the others can be skipped."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from steelyard.analysis.assess import assess
+from steelyard.analysis.counts import Verdicts, count_verdicts
+from steelyard.analysis.document import Document, Reference
+from steelyard.analysis.gate import Scales
+from steelyard.analysis.pairing import Pairing
+from steelyard.core.run import Run
+
+SUSPICIOUS = 0.3
+"""A test with a p-value below this is a reason to go on."""
+
+
+def nothing_suspicious(run_so_far: Run, references: Sequence[Reference]) -> bool:
+    """True only if the run would pass as it stands, so stopping can never raise an alarm.
+
+    Critical cases must still be given all their repeats.
+    """
+    if not references or run_so_far.setup.lab:
+        return False
+    run = replace(run_so_far, unfinished=None)
+    document = assess(run, references)
+    if document.decision != "pass" or _limit_at_risk(run, document):
+        return False
+    verdicts = count_verdicts(run, errors_fail=run.setup.gate.on_error == "fail")
+    return not any(_hints_at_a_drop(reference, run, verdicts) for reference in references)
+
+
+def _limit_at_risk(run: Run, document: Document) -> bool:
+    gating = {name: result for name, result in document.checks.items() if not result.advisory}
+    errors = [(document.system_errors, document.samples)]
+    errors += [(result.errors, result.errors + result.passed + result.failed) for result in gating.values()]
+    if document.score:
+        errors.append((document.score.errors, document.score.errors + document.score.n))
+    if any(count > total * run.setup.gate.max_error_rate / 2 for count, total in errors):
+        return True
+    # With no failure at all there is no sign of risk; else a floor of 100% would forbid every early stop.
+    return any(
+        result.failed and result.interval and result.interval[0] < (run.setup.checks[name].min_rate or 0)
+        for name, result in gating.items()
+    )
+
+
+def _hints_at_a_drop(reference: Reference, run: Run, verdicts: Verdicts) -> bool:
+    scales = Scales(Pairing(reference.run, run, verdicts), reference.label)
+    tested, significance = scales.families[False], scales.significance[False]
+    for difference in scales.differences:
+        check, tag = difference.check, difference.tag
+        if difference.advisory or not difference.worse:
+            continue
+        if check not in tested:  # with no test to ask, any drop is a hint
+            return True
+        if significance.tests.within_cases(check, tag) < SUSPICIOUS:
+            return True
+        if tag is None and significance.tests.across_cases(check) < SUSPICIOUS:
+            return True
+    return False

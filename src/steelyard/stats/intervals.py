@@ -1,0 +1,32 @@
+"""95% intervals that take the case as the unit: repeats of one case are not independent evidence.
+
+Each adds a few imaginary cases at both extremes before it takes mean and variance. Without them an interval shrinks to
+nothing where every case agrees, which small suites near 100% do all the time.
+"""
+
+import math
+from collections.abc import Mapping
+
+_Z = 1.959963984540054
+
+
+def rate_interval(shares: Mapping[float, int]) -> tuple[float, float]:
+    """Of the mean pass share, given how many cases have each share. With one repeat this is Agresti and Coull's."""
+    return _padded(shares, lowest=0.0, padding=_Z**2 / 2)
+
+
+def change_interval(changes: Mapping[float, int]) -> tuple[float, float]:
+    """Of the mean change in pass share. With one repeat this is Bonett and Price's."""
+    return _padded(changes, lowest=-1.0, padding=1.0)
+
+
+def mean(values: Mapping[float, int]) -> float:
+    return math.fsum(value * cases for value, cases in values.items()) / sum(values.values())
+
+
+def _padded(values: Mapping[float, int], lowest: float, padding: float) -> tuple[float, float]:
+    padded = [*values.items(), (lowest, padding), (1.0, padding)]
+    size = sum(values.values()) + 2 * padding
+    centre = math.fsum(value * cases for value, cases in padded) / size
+    margin = _Z * math.sqrt(math.fsum((value - centre) ** 2 * cases for value, cases in padded)) / size
+    return max(lowest, centre - margin), min(1.0, centre + margin)

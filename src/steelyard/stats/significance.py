@@ -1,0 +1,99 @@
+"""Is a drop more than noise? The permutation tests put together, and what a suite would need to show one."""
+
+import math
+from collections.abc import Collection, Mapping
+from functools import cached_property
+from statistics import NormalDist
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from steelyard.stats.pairs import Pair, fair_weight, losses_and_gains
+
+if TYPE_CHECKING:
+    from steelyard.stats.resampling import Resampler
+
+# Each level covers all checks and tags together, so their sum bounds the false alarms of a whole run.
+ACROSS_CASES, WITHIN_CASES, IN_A_TAG = 0.04, 0.01, 0.02
+LOPSIDED = 4
+"""Losses must be this many times the gains, or a swap for an equally good model would count as breakage."""
+
+_quantile = NormalDist().inv_cdf
+_FOUR_IN_FIVE = _quantile(0.8)
+
+
+class Finding(NamedTuple):
+    """`broad`: more cases fell than chance explains. `broken`: some fell further than flakiness explains, and few rose.
+
+    `churn`: cases really changed, but in both directions or no more here than elsewhere. `noise`: none of these.
+    """
+
+    kind: Literal["broad", "broken", "churn", "noise"]
+    p: float
+
+    @property
+    def real(self) -> bool:
+        return self.kind in ("broad", "broken")
+
+
+class Significance:
+    """Tests the drops of several checks as one family."""
+
+    def __init__(self, checks: Mapping[str, Mapping[str, Pair]], tags: Mapping[str, tuple[str, ...]]) -> None:
+        self._checks, self._tags = checks, tags
+
+    @cached_property
+    def tests(self) -> "Resampler":
+        from steelyard.stats.resampling import Resampler  # numpy is slow to import, and most runs test nothing
+
+        return Resampler(self._checks, self._tags)
+
+    def of_check(self, check: str) -> Finding:
+        pairs = self._checks[check].values()
+        broad = self.tests.across_cases(check)
+        if any(pair.before != pair.now for pair in pairs):
+            # Unequal repeats skew the drops, and flipping signs is exact only for symmetric ones. Shuffling always is.
+            broad = max(broad, self.tests.within_cases_broadly(check))
+        if broad <= ACROSS_CASES:
+            return Finding("broad", broad)
+        broken = self.tests.within_cases(check)
+        if broken > WITHIN_CASES:
+            return Finding("noise", broad)
+        losses, gains = losses_and_gains(pairs)
+        return Finding("broken", broken) if losses >= LOPSIDED * gains - 1e-9 else Finding("churn", broad)
+
+    def of_tag(self, check: str, tag: str, *, must_stand_out: bool = True) -> Finding:
+        broken = self.tests.within_cases(check, tag)
+        if broken > IN_A_TAG:
+            return Finding("noise", broken)
+        p = max(broken, self.tests.among_tags(check, tag)) if must_stand_out else broken
+        return Finding("broken" if p <= IN_A_TAG else "churn", p)
+
+
+def fewest_visible_breaks(pairs: Collection[Pair], checks: int) -> int:
+    """About how many sound cases must break outright for `of_check` to say so four times in five.
+
+    A normal approximation. The noise is read from the quieter side of the changes, so a real drop does not inflate it.
+    """
+    weights = [fair_weight(pair) for pair in pairs]
+    churn = min(losses_and_gains(pairs))
+    variance = 2 * min(sum(w * w for w in weights if w > 0), sum(w * w for w in weights if w < 0))
+    before, now = (round(sum(side) / len(pairs)) for side in zip(*((p.before, p.now) for p in pairs), strict=True))
+
+    def needed(level: float, shuffles: int, own_variance: float) -> int:
+        z = _quantile(1 - level / checks)
+        breaks = math.ceil(math.log(checks / level) / math.log(shuffles))  # even with no noise at all
+        while breaks - _FOUR_IN_FIVE * math.sqrt(variance) < z * math.sqrt(variance + breaks * own_variance):
+            breaks += 1
+        return breaks
+
+    shuffles = Pair(before, before, 0, now).shuffles()
+    total = sum(ways for _, ways in shuffles)
+    own_variance = sum(pair.weight**2 * (ways / total) for pair, ways in shuffles)
+    lopsided = math.ceil((LOPSIDED - 1) * churn + _FOUR_IN_FIVE * math.sqrt(variance * (1 + LOPSIDED**2) / 2))
+    return min(needed(ACROSS_CASES, 2, 1), max(needed(WITHIN_CASES, total, own_variance), lopsided))
+
+
+def cases_to_settle(pairs: Collection[Pair], checks: int) -> int:
+    """About how many cases like these would show their mean drop, if it is real, four times in five."""
+    drops = [pair.drop for pair in pairs]
+    z = sum(drops) / math.sqrt(sum(drop * drop for drop in drops))
+    return math.ceil(len(drops) * max(1.5, ((_quantile(1 - ACROSS_CASES / checks) + _FOUR_IN_FIVE) / z) ** 2))

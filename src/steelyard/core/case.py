@@ -10,14 +10,14 @@ from steelyard.core.hashing import digest, short_digest
 from steelyard.core.options import Options, Text, Texts
 
 # With the words that spreadsheets write in other languages: read as a reason, "FALSCH" would skip its case.
-_YES = frozenset("true yes y on 1 1.0 x да истина wahr vrai verdadero vero verdadeiro".split())
-_NO = frozenset(["", *"false no n off 0 0.0 - n/a none null nan нет ложь nein falsch non faux falso".split()])
+_YES = re.compile(r"true|yes|y|on|1|1\.0|x|да|истина|wahr|vrai|verdadero|vero|verdadeiro")
+_NO = re.compile(r"|false|no|n|off|0|0\.0|-|n/a|none|null|nan|нет|ложь|nein|falsch|non|faux|falso")
 
 
 def read_flag(value: object) -> bool | None:
     """Yes or no, however it was typed; None if it is neither."""
     word = str(value).strip().casefold()
-    return True if word in _YES else False if word in _NO else None
+    return True if _YES.fullmatch(word) else False if _NO.fullmatch(word) else None
 
 
 def _flag(value: object) -> bool:

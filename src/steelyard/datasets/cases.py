@@ -1,7 +1,9 @@
 """A suite's cases, wherever they were written, with all their faults reported together."""
 
+import gc
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -67,11 +69,26 @@ class Dataset:
 def load_cases(source: CaseSource, folder: Path) -> Dataset:
     """The cases of a file, folder or glob, whose path is relative to `folder`."""
     rows = read_rows(source, folder, column=source.columns.get("input", "input"))
-    builder = _Builder.of_rows(rows, source.columns)
+    with _collector_paused():
+        builder = _Builder.of_rows(rows, source.columns)
     return Dataset(*builder.finish(lambda message: fault(folder / source.path, None, message), mappable=True))
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Loading makes many objects and no cycles; looking for cycles among them more than doubles its time."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
+
+
 class _Builder:
+    """Turns rows into cases, keeping every fault and doubt for the end."""
+
     def __init__(self, mapping: Mapping[str, str | None], locate: Locate) -> None:
         self._columns = Columns(mapping)
         self._locate = locate
@@ -113,7 +130,7 @@ class _Builder:
         for doubt in doubts:
             self._doubts.setdefault(doubt, []).append(index)
         if (first := self._indexes.setdefault(case.id, index)) != index:
-            self.faults.append(self._repeated(case, first, index, named=fields.get("id", "") != ""))
+            self.faults.append(self._repeated(case, first, index))
         self._cases.append(case)
 
     def finish(
@@ -134,9 +151,9 @@ class _Builder:
         ]
         return self._cases, notes, self._indexes, self._locate
 
-    def _repeated(self, case: Case, first: int, index: int, *, named: bool) -> Fault:
+    def _repeated(self, case: Case, first: int, index: int) -> Fault:
         other = str(self._locate(first, "")).rstrip(": ")
-        if named:
+        if case.id != Case(input=case.input).id:
             return self._locate(index, f"the id {case.id!r:.80} is already used at {other}. Give each case its own.")
         fix = "Remove one, or give them ids (`columns: {id: NAME}` takes them from a column)."
         return self._locate(index, f"has the same input as {other}, and no `id` to tell them apart. {fix}")

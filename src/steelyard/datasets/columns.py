@@ -87,10 +87,12 @@ class Columns:
                 for field, column in self._mapping.items()
                 if column is not None
             }
+            # A mapped column still fills the field of its own name, unless other tools mean something else by it.
+            renamed = {"reference", "split"} & set(map(plain_name, mapped.values()))
             plan = self._plans[names] = mapped | {
                 field: name
                 for field, name in spelled.items()
-                if field in FIELDS and field not in self._mapping and (field == "input" or name not in mapped.values())
+                if field in FIELDS and field not in self._mapping and field not in renamed
             }
         return plan
 

@@ -28,10 +28,9 @@ class CaseSource(Options):
     def _fields_of_a_case(cls, columns: dict[str, str | None]) -> dict[str, str | None]:
         for field, column in columns.items():
             if field not in FIELDS:
-                fix = f"Write it the other way round: `{column}: {field}`."
-                raise ValueError(
-                    f"a case has no field `{field}`. {fix if column in FIELDS else suggest(field, FIELDS)}"
-                )
+                swap = f"Write it the other way round: `{column}: {field}`."
+                fix = swap if column in FIELDS else suggest(field, FIELDS)
+                raise ValueError(f"a case has no field `{field}`. {fix}")
         if columns.get("input", "") is None:
             raise ValueError("`input` needs a column")
         return columns

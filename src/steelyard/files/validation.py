@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, JsonValue, ValidationError
 from pydantic_core import ErrorDetails
 
 from steelyard.core.errors import suggest
@@ -72,7 +72,7 @@ def _locate(details: ErrorDetails, model: type[BaseModel]) -> _Finding:
     keys: list[str] = []
     kinds: list[Any] = [model]
     for step in details["loc"]:
-        if step == "[key]":
+        if step == "[key]" or JsonValue in kinds:
             break
         if len(kinds) > 1:
             branches.append((place, step))
@@ -95,7 +95,7 @@ def _locate(details: ErrorDetails, model: type[BaseModel]) -> _Finding:
 
 
 def _alternatives(annotation: Any) -> list[Any]:
-    if hasattr(annotation, "__value__"):  # a type alias
+    if hasattr(annotation, "__value__") and annotation is not JsonValue:  # a type alias
         return _alternatives(annotation.__value__)
     if get_origin(annotation) is Annotated:
         return _alternatives(get_args(annotation)[0])
@@ -162,7 +162,7 @@ def _shown(value: object, place: Place) -> str:
     if value is None:
         return "empty"
     if not isinstance(value, str | int | float):
-        return {dict: "a mapping", list: "a list"}.get(type(value), f"a {type(value).__name__}")
+        return "a mapping" if isinstance(value, dict) else f"a {type(value).__name__}"
     text = repr(value) if isinstance(value, str) else json.dumps(value)
     named_secret = "headers" in place or secret_values({str(step): text for step in place})
     if named_secret or len(text) > _LONGEST_SHOWN or _LIKE_A_KEY.search(text) or any(find_secrets(text)):

@@ -94,6 +94,8 @@ def read_yaml(path: Path) -> YamlFile:
 
 def _syntax_fault(path: Path, text: str, error: yaml.MarkedYAMLError) -> Fault:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
+    if "nesting depth" in (error.problem or ""):  # the parser looks ahead, and may meet its own limit first
+        return fault(path, line, limits.TOO_DEEP)
     lines = text.split("\n")
     began = error.context_mark.line + 1 if error.context_mark else line
     context = f" ({error.context} that starts on line {began})" if began != line else ""

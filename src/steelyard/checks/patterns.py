@@ -27,8 +27,12 @@ _FEATURES = {
 _REFUSED = {token: feature for feature, tokens in _FEATURES.items() for token in tokens}
 
 # RE2's own \s and \w know ASCII alone. Each class is given with its complement, as both are written inside brackets.
-_SPACE = {r"\s": r"\t-\r\p{Z}", r"\S": r"\x00-\x08\x0e-\x1f\pL\pM\pN\pP\pS\p{Cf}\p{Co}"}
-_WORD = {r"\w": r"\pL\pM\pN_", r"\W": r"\p{Z}\pS\p{Pd}\p{Ps}\p{Pe}\p{Pi}\p{Pf}\p{Po}\pC"}
+_SPACE = {
+    r"\s": r"\t-\r\p{Z}",
+    r"\S": r"\x00-\x08\x0e-\x1f\x21-\x9f\xa1-\x{167f}\x{1681}-\x{1fff}\x{200b}-\x{2027}\x{202a}-\x{202e}"
+    r"\x{2030}-\x{205e}\x{2060}-\x{2fff}\x{3001}-\x{10ffff}",
+}
+_WORD = {r"\w": r"\pL_\pM\pN", r"\W": r"\p{Z}\pS\p{Pd}\p{Ps}\p{Pe}\p{Pi}\p{Pf}\p{Po}\pC"}
 _CATEGORIES = {
     "Letter": "L",
     "Lowercase_Letter": "Ll",
@@ -70,7 +74,9 @@ def _for_re2(pattern: str, ascii_words: bool) -> str:
             # A `]` that comes first in its class is an ordinary character.
             if token == "]" and parts[opened + 1 :][:2] not in ([], ["^"]):
                 opened = None
-            parts.append(classes.get(token) or _respelled(token))
+            # Unassigned characters have no class in RE2, so the two halves of `[\w\W]` would leave them out.
+            both_halves = token in classes and parts[-1] == classes[token.swapcase()]
+            parts.append(r"\p{Any}" if both_halves else classes.get(token) or _respelled(token))
         elif token in _REFUSED:
             raise ValueError(
                 f"the pattern uses {_REFUSED[token]}, `{token}`, which cannot run in linear time; "

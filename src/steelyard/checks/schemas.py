@@ -113,8 +113,10 @@ def _check_reachable(root: Any, root_draft: Any, root_resolver: Any) -> None:
         for keyword in {"$ref", "$dynamicRef"} & schema.keys() & draft.VALIDATORS.keys():
             target = _look_up(schema[keyword], resolver)
             referred.append((target.contents, draft, target.resolver))
-        resource = specification_with(draft.ID_OF(draft.META_SCHEMA)).create_resource(schema)
-        parts = [part for part in resource.subresources() if isinstance(part.contents, dict)]
+        specification = specification_with(draft.ID_OF(draft.META_SCHEMA))
+        # The library misses those `dependencies` that come after a list of names.
+        children = [*specification.subresources_of(schema), *schema.get("dependencies", {}).values()]
+        parts = [specification.create_resource(child) for child in children if isinstance(child, dict)]
         inside += [(part.contents, draft, resolver.in_subresource(part)) for part in parts]
 
 
@@ -139,7 +141,8 @@ def _bounded(draft: Any) -> Any:
     def evolve(self: Any, **changes: Any) -> Any:
         _take_step()
         other = stock_evolve(self, **changes)
-        return other if type(other) is bounded else _bounded(type(other))(other.schema, _resolver=other._resolver)
+        chosen: Any = type(other)
+        return other if chosen is bounded else _bounded(chosen)(other.schema, _resolver=other._resolver)
 
     bounded.evolve = evolve
     return bounded

@@ -47,6 +47,7 @@ _START = r"(?:^|[^A-Za-z0-9]|\\[nrtbf]|\\u[0-9A-Fa-f]{4}|%[0-9A-Fa-f]{2})"
 _PEM = r"[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
 _BREAK = r"(?:\s|\\+[nr])"
 _BASE64 = r"[A-Za-z0-9+/=]"
+_LINE = rf"(?:\r?\n|\\n){_BASE64}+"
 _LABEL = (
     r"(?:(?i:pass(?:word|wd|phrase)|secret|(?:api|access|secret|private|account|subscription)[-_ ]?key"
     r"|(?:access|api|auth|bot|github|iam|refresh|secret|session)[-_ ]?token|(?:^|[^\w-])token)|(?:п|П)ароль)"
@@ -63,7 +64,7 @@ _SHAPES = (
     _Shape(
         "a private key",
         # The whole block or, where it was cut short, as much of its body as there is.
-        rf"(-----BEGIN {_PEM}(?:(?:[^-]|-[^-])*-----END {_PEM}|(?:{_BREAK}*{_BASE64}{{16,}})*(?:\n{_BASE64}+)?))",
+        rf"(-----BEGIN {_PEM}(?:(?:[^-]|-[^-])*-----END {_PEM}|(?:{_BREAK}*{_BASE64}{{16,}})*(?:{_LINE})?))",
         bool,
     ),
     _Shape("an Anthropic key", rf"{_START}(sk-ant-[\w-]{{16,}})"),

@@ -190,6 +190,12 @@ def test_no_reason_quotes_part_of_a_secret(kind, options, grade):
             assert BODY[:3] not in grade(kind, json.dumps(value), **options).reason
 
 
+def test_a_wrong_return_value_is_quoted_without_part_of_a_secret(make):
+    verdict = make("not_empty").settle("word " * 9 + KEY)
+    assert verdict.status == "error"
+    assert BODY[:3] not in verdict.reason
+
+
 @pytest.mark.parametrize("unit", [f"-----BEGIN {PEM_KIND} ", "password=a&", "://a:", "sk-", "eyJ-", "secret:1-"])
 def test_a_long_text_of_near_misses_is_masked_without_delay(unit):
     assert Masker().text(unit * 5_000 + f" !\n{KEY}").endswith(f"!\n{MASK}")

@@ -8,6 +8,7 @@ from steelyard.core.case import Case
 from steelyard.core.errors import SampleError, describe
 from steelyard.core.options import Options, Share, Text, Texts
 from steelyard.core.output import Output
+from steelyard.core.secrets import shortened
 from steelyard.core.verdict import Verdict
 
 ReadFile = Callable[[str], str]
@@ -48,7 +49,8 @@ class Check(Options):
             return result.negated() if self.negate else result
         if isinstance(result, BaseException):
             return Verdict("error", describe(result), raw=result.raw if isinstance(result, SampleError) else None)
-        return Verdict("error", f"the check returned {result!r:.60}; it must return True, False or a Verdict")
+        returned = shortened(repr(result), 60)
+        return Verdict("error", f"the check returned {returned}; it must return True, False or a Verdict")
 
 
 class CodeCheck(Check):

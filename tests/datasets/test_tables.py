@@ -82,6 +82,8 @@ def test_a_cell_is_read_as_its_field_needs(load, field, cell, value):
         ('input,expected\n"open,c\nd,"e"\n', "c.csv:2: has a cell that opens with a quote"),
         ("input,Input\na,b", "c.csv:1: has two columns named"),
         ("input,expected\n", "c.csv: has no cases"),
+        ("```csv\ninput\nq\n```", "Remove the ``` lines"),
+        ("input\na\0b", "c.csv:2: holds a null character"),
         ("", "c.csv: has no cases"),
         ("Title\nQuestion;Answer\na;b", "`columns: {input: Question, expected: Answer}`"),
     ],
@@ -94,6 +96,12 @@ def test_a_short_row_is_read_and_pointed_out(load):
     dataset = load("c.csv", "input,expected\nfirst half\nsecond half,yes")
     assert [case.expected for case in dataset.cases] == [None, "yes"]
     assert dataset.notes[0].startswith("c.csv:2: this row has fewer cells")
+
+
+def test_a_row_of_totals_is_pointed_out_and_a_case_about_empty_input_is_not(load):
+    [note] = load("c.csv", "id,input,max_score\nempty-question,,2\nb,q,2\nTotal,,4").notes
+    assert note.startswith("c.csv:4: this row's input is empty")
+    assert "cases are like this" not in note
 
 
 def test_a_huge_cell_is_read_and_the_process_keeps_its_own_limit(load):

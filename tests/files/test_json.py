@@ -32,6 +32,7 @@ def test_nan_and_half_a_surrogate_pair_come_out_storable(project):
     [
         ("", "is empty"),
         ('{"a": 1}\n{"a": 2}', r":2: .*\.jsonl"),
+        ("```json\n1\n```", "Remove the ```"),
         ("[1,\n2,]", ":2: .*comma"),
         ('{"a": 1, "a": 2}', "'a' twice"),
         pytest.param("9" * 5000, "too many digits", id="digits"),

@@ -59,6 +59,8 @@ def test_every_repeated_key_is_refused_with_both_lines(project):
         ("a:\n\tb: 1", 2, "spaces, not tabs"),
         ("a: 1\nb: Note: this", 2, "put quotes"),
         ('a: "\\d+"', 1, "single quotes"),
+        ("a:\u00a0x\nb: y", 2, "no-break space"),
+        ("```yaml\na: 1\n```", 1, "Remove the ```"),
         ("a: {{ input }}", 1, "template"),
         ("a: !!python/name:len", 1, "tags"),
         ("a: !!binary aGk=", 1, "tags"),

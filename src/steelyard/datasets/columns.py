@@ -109,6 +109,12 @@ class Columns:
                 "`reference` is an input for probing a grader, and no check reads it. "
                 "If it holds the right answer, write `columns: {expected: reference}`."
             )
+        blank = row.from_table and fields.get("input") == ""
+        if blank and "empty" not in f"{fields.get('id')} {fields.get('tags')}".casefold():
+            yield (
+                "this row's input is empty. If it is a total or a remark, remove it; "
+                "if it is a case, put the word `empty` in its id or tags."
+            )
         if row.short:
             yield (
                 "this row has fewer cells than the header, and the rest were read as empty. If a line break split "

@@ -10,7 +10,7 @@ from pathlib import Path
 from steelyard.core.errors import InputError
 from steelyard.datasets.table import HEADER_WITHIN, Cells, Row, filled, find_header, has_column, table_rows
 from steelyard.files import limits
-from steelyard.files.text import fault, read_text
+from steelyard.files.text import FENCE, fault, read_text
 
 _DECLARED = re.compile(r'"?sep=([^"\n])"?[,;\t]*$', re.IGNORECASE | re.MULTILINE)
 _TOP = 50_000  # characters in which to look for the header
@@ -19,7 +19,10 @@ _TOP = 50_000  # characters in which to look for the header
 def read_delimited(path: Path, delimiter: str | None, column: str | None) -> Iterator[Row]:
     text = read_text(path)
     if "\0" in text:
-        raise InputError(fault(path, None, "is not UTF-8 text: it holds null bytes. Save it again as 'CSV UTF-8'."))
+        message = "holds a null character. Remove it, or save the file again as 'CSV UTF-8'."
+        raise InputError(fault(path, text.count("\n", 0, text.index("\0")) + 1, message))
+    if text.startswith("```"):
+        raise InputError(fault(path, 1, f"starts as Markdown, not as a table. {FENCE}"))
     if declared := _DECLARED.match(text):
         delimiter, text = delimiter or declared[1], text[declared.end() :]
     candidates = delimiter or ("\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|")

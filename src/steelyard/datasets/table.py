@@ -73,7 +73,10 @@ def table_rows(path: Path, grid: Iterable[Cells], column: str | None, *, delimit
     names = _names(path, header_line, header[:width])
     unnamed = [name for name, cell in zip(names, header, strict=False) if not cell.strip()]
     faults: list[Fault] = []
-    for line, cells in chain(top, lines):
+    for count, (line, cells) in enumerate(chain(top, lines)):
+        if count * width > limits.TABLE_CELLS:
+            message = f"has more than {limits.TABLE_CELLS:,} cells, which is the limit. Split it, or use JSONL."
+            raise InputError(*faults, fault(path, None, message))
         if line <= header_line or cells == header:  # files that were joined repeat their header
             continue
         if not filled(cells[width:]):

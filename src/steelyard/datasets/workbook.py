@@ -137,6 +137,6 @@ def _require_size(path: Path, unpacked: int, cells: int = 0) -> None:
     if unpacked > limits.EXPANDED_BYTES:
         message = f"unpacks to more than {limits.megabytes(limits.EXPANDED_BYTES)}, which is the limit. Save it as CSV."
         raise InputError(fault(path, None, message))
-    if cells > limits.SHEET_CELLS:
-        cause = f"spans more than {limits.SHEET_CELLS:,} cells, which is the limit."
+    if cells > limits.TABLE_CELLS:
+        cause = f"spans more than {limits.TABLE_CELLS:,} cells, which is the limit."
         raise InputError(fault(path, None, f"{cause} Look for a stray value far below or beside the table."))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from steelyard.core.errors import Fault, InputError
 from steelyard.core.output import plain_json
 from steelyard.files import limits
-from steelyard.files.text import NOT_UTF8, fault, read_text, reading, require_file
+from steelyard.files.text import FENCE, NOT_UTF8, fault, read_text, reading, require_file
 
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _BETWEEN_VALUES = re.compile(r"[\s,:]*")
@@ -118,6 +118,8 @@ def _starts(text: str, bracket: int) -> Iterator[int]:
 
 def _fix(error: json.JSONDecodeError) -> str:
     rest = error.doc[error.pos : error.pos + 20].strip()
+    if rest.startswith("```"):
+        return FENCE
     if error.msg == "Extra data":
         return "Something follows the value. One object a line, with no comma after it, belongs in a .jsonl file."
     if not rest or error.msg.startswith("Unterminated"):

@@ -12,8 +12,8 @@ ALIASED_VALUES = 2_000_000
 """The values that all of a YAML file's aliases stand for. An alias is at least one, so this bounds their number."""
 EXPANDED_BYTES = 256 * MEGABYTE
 """The text that a YAML file's aliases stand for, or that a workbook unpacks to."""
-SHEET_CELLS = 10_000_000
-"""From A1 to the last filled row and column, empty cells included."""
+TABLE_CELLS = 10_000_000
+"""Of a CSV file or a workbook, up to the last filled row and column, empty cells included."""
 FAULTS = 1_000
 """Reading stops after this many faults: the file is of some other kind."""
 

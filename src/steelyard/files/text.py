@@ -12,6 +12,7 @@ from steelyard.core.errors import Fault, InputError
 from steelyard.files import limits
 
 NOT_UTF8 = "is not UTF-8 text. Save it again as UTF-8 (in Excel, as 'CSV UTF-8')."
+FENCE = "Remove the ``` lines that were copied with it."
 
 
 def fault(path: Path, line: int | None, message: str) -> Fault:

@@ -15,7 +15,7 @@ import yaml
 
 from steelyard.core.errors import Fault, InputError
 from steelyard.files import limits
-from steelyard.files.text import fault, read_text
+from steelyard.files.text import FENCE, fault, read_text
 
 Place = tuple[str | int, ...]
 """The keys and indexes that lead to a value."""
@@ -99,7 +99,12 @@ def _syntax_fault(path: Path, text: str, error: yaml.MarkedYAMLError) -> Fault:
     lines = text.split("\n")
     began = error.context_mark.line + 1 if error.context_mark else line
     context = f" ({error.context} that starts on line {began})" if began != line else ""
-    if re.match(r" *\t", lines[min(line, len(lines)) - 1]):
+    written = lines[min(line, len(lines)) - 1]
+    if written.startswith("```"):
+        fix = FENCE
+    elif "\N{NO-BREAK SPACE}" in "".join(lines[max(line - 2, 0) : line]):
+        fix = "There is a no-break space on this line or the one above. Type an ordinary one."
+    elif re.match(r" *\t", written):
         fix = "Indent with spaces, not tabs."
     elif "escape" in (error.problem or ""):
         fix = "Put text with backslashes in single quotes."

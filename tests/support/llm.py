@@ -16,6 +16,8 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from steelyard.core.protocols import Request
+
 
 class Body(dict):
     """A request's JSON, with its `path`, its `headers` (names in lower case) and all its messages as one `text`."""
@@ -105,6 +107,10 @@ class Stall:
 def error(status, message, **fields):
     """An error as both protocols write it: `error(429, "Spent.", code="insufficient_quota")`."""
     return Status(status, {"error": {"message": message, **fields}})
+
+
+def question(text="Hello?", **wishes):
+    return Request(messages=[{"role": "user", "content": text}], **wishes)
 
 
 def verdict(passed, reason="because"):

@@ -67,9 +67,10 @@ class Connection:
     def _failure(self, error: BaseException) -> TransientError:
         from aiohttp import ClientConnectorError
 
+        endpoint = self._endpoint
         while error.__cause__ and not isinstance(error, ClientConnectorError):
             error = error.__cause__
         if isinstance(error, ClientConnectorError):
-            cause = self._endpoint.mask(describe(error.os_error))
-            return UnreachableError(f"cannot connect to {self._endpoint.url}; is it running? ({cause})")
-        return TransientError(f"the connection to {self._endpoint.url} broke: {self._endpoint.mask(describe(error))}")
+            cause = endpoint.mask(describe(error.os_error))
+            return UnreachableError(f"cannot connect to {endpoint.shown_url}; is it running? ({cause})")
+        return TransientError(f"the connection to {endpoint.shown_url} broke: {endpoint.mask(describe(error))}")

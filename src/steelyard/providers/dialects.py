@@ -31,9 +31,8 @@ class Dialect:
 
 def _openai_schema(schema: Json) -> Json:
     # Strict mode refuses a schema with optional or additional properties.
-    strict = schema.get("additionalProperties") is False and {*schema.get("required", ())} == {
-        *schema.get("properties", ())
-    }
+    optional = {*schema.get("properties", ())} - {*schema.get("required", ())}
+    strict = schema.get("additionalProperties") is False and not optional
     wanted = {"name": "reply", "schema": schema, "strict": strict}
     return {"response_format": {"type": "json_schema", "json_schema": wanted}}
 

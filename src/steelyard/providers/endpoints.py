@@ -1,5 +1,6 @@
 """Where a model is served, and the credentials that go there."""
 
+import base64
 import json
 import re
 from collections.abc import Mapping
@@ -30,7 +31,6 @@ class Endpoint:
         self.query = dict(parse_qsl(url.query))
         self.login = None if url.username is None else (unquote(url.username), unquote(url.password or ""))
         self.url = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{self._path(url, options.model)}"
-        """Without any credentials, so it can be shown."""
 
         hosted = options.provider == "azure" or url.hostname == urlsplit(own_url).hostname
         # The key to one's OpenAI account must not go to another company just because that speaks the same protocol.
@@ -40,8 +40,11 @@ class Endpoint:
         header_secrets = secret_values(self.headers)
         self._needs_key = bool(options.api_key_env) or (hosted and not header_secrets)
         tokens = [value.split()[-1] for value in header_secrets]  # what follows "Bearer" is echoed alone too
-        password = [self.login[1] or self.login[0]] if self.login else []
+        password = [self.login[1] or self.login[0], _basic(self.login)] if self.login else []
         self._secrets = {self.key, *header_secrets, *tokens, *secret_values(self.query), *password} - {""}
+        parameters = [value for parameter, value in self.query.items() if parameter != "api-version"]
+        self._masker = Masker([*secret_values(env), *parameters])
+        self.shown_url = self.mask(self.url)
 
     def identity(self) -> dict[str, Any]:
         """All that could lead to another model, and nothing that only says who pays."""
@@ -65,10 +68,12 @@ class Endpoint:
     def mask(self, text: str) -> str:
         """Words from the endpoint or the SDK without our credentials, even those too short to mask elsewhere."""
         forms = {form for secret in self._secrets for form in (secret, quote(secret, ""), json.dumps(secret)[1:-1])}
-        text = Masker(forms).text(text)
-        for form in sorted(forms, key=len, reverse=True):
-            text = re.sub(rf"(?<![A-Za-z]){re.escape(form)}(?![A-Za-z])", MASK, text)
-        return text
+        # A placeholder such as "x" is masked only where it stands alone, so that the words around it stay readable.
+        patterns = [
+            re.escape(form) if len(form) > 3 else rf"(?<![A-Za-z]){re.escape(form)}(?![A-Za-z])"
+            for form in sorted(forms, key=len, reverse=True)
+        ]
+        return self._masker.text(re.sub("|".join(patterns), MASK, text) if patterns else text)
 
     def _parse(self, text: str, variable: str) -> SplitResult:
         if not _host(text) or urlsplit(text.strip()).scheme not in ("http", "https"):
@@ -94,6 +99,10 @@ def _host(url: str) -> str | None:
         return parts.hostname if parts.port != 0 else None
     except ValueError:
         return None
+
+
+def _basic(login: tuple[str, str]) -> str:
+    return base64.b64encode(":".join(login).encode()).decode()
 
 
 def _public(named: Mapping[str, str]) -> dict[str, str]:

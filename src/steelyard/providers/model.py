@@ -15,7 +15,7 @@ from steelyard.providers.answers import Answer
 from steelyard.providers.endpoints import PROVIDERS
 from steelyard.providers.limits import Limiter
 from steelyard.providers.own import OwnModel
-from steelyard.providers.prices import Tariff, own_tariff
+from steelyard.providers.prices import Tariff
 from steelyard.providers.retries import Retrier
 from steelyard.providers.served import ServedModel
 from steelyard.providers.user_code import load_function
@@ -78,9 +78,8 @@ class Model:
         self._source.open()  # an SDK's import is no part of a call's time
         success = await self._retrier.call(lambda: self._attempt(request))
         answer, tokens = success.value, success.value.tokens
-        cost = answer.cost
-        if (self.options.price or cost is None) and (tariff := self._tariff(answer.model)):
-            cost = answer.cost if (priced := tariff(tokens)) is None else priced
+        tariff = self._tariff(answer.model)
+        cost = tariff.cost(tokens) if tariff and tokens.total is not None else answer.cost
         call = Call(answer.model, tokens.total, cost, success.latency, success.retries, notes=answer.notes)
         current_ledger().calls.append(call)
         if answer.fault:
@@ -109,8 +108,8 @@ class Model:
 
     def _tariff(self, answered: str | None) -> Tariff | None:
         """The model that answered comes first: the one asked for may be an alias or a deployment's name."""
-        if self.options.price:
-            return own_tariff(self.options.price)
+        if price := self.options.price:
+            return Tariff(price.input, price.output, price.cached)
         return (self._source.tariff(answered) if answered else None) or self._source.tariff(self.options.model)
 
 
@@ -139,7 +138,7 @@ class Models:
         if isinstance(given, ModelOptions):
             return given
         kind, version = type(given), getattr(given, "version", None)
-        params = {} if version is None else {"version": str(version)}
+        params: dict[str, Any] = {} if version is None else {"version": str(version)}
         return ModelOptions.model_construct(
             provider=f"{kind.__module__}:{kind.__qualname__}", model=kind.__name__, params=params
         )
@@ -156,7 +155,7 @@ class Models:
 
     def _source(self, name: str, options: ModelOptions) -> ServedModel | OwnModel:
         if (given := self._given[name]) is not options:
-            return OwnModel(name, lambda: given)
+            return OwnModel(name, lambda: given, borrowed=True)
         if options.provider in PROVIDERS:
             return ServedModel(name, options, self._env)
         if options.provider == "local":

@@ -1,10 +1,9 @@
 """A model behind the user's own Provider."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
-
-from pydantic import TypeAdapter, ValidationError
 
 from steelyard.core.errors import SampleError, SteelyardError, describe
 from steelyard.core.protocols import Provider, Reply, Request
@@ -12,10 +11,11 @@ from steelyard.providers.answers import Answer, Tokens, read_text
 
 
 class OwnModel:
-    def __init__(self, name: str, make: Callable[[], object]) -> None:
+    def __init__(self, name: str, make: Callable[[], object], *, borrowed: bool = False) -> None:
+        """A borrowed provider outlives the run, so it is not ours to close."""
         self._name = name
         self._make = make
-        self._replies = TypeAdapter(Reply)
+        self._borrowed = borrowed
 
     @property
     def lasting(self) -> bool:
@@ -35,7 +35,7 @@ class OwnModel:
         return self._provider
 
     async def aclose(self) -> None:
-        if close := getattr(vars(self).get("_provider"), "aclose", None):
+        if not self._borrowed and (close := getattr(vars(self).get("_provider"), "aclose", None)):
             await close()
 
     async def answer(self, request: Request) -> Answer:
@@ -47,13 +47,10 @@ class OwnModel:
             raise SampleError(f"the provider of model '{self._name}' failed: {describe(error)}") from error
         if not isinstance(reply, Reply):
             raise SampleError(f"the provider of model '{self._name}' returned {type(reply).__name__}, not a Reply")
-        try:
-            reply = self._replies.validate_python(vars(reply))
-        except ValidationError as error:
-            first = error.errors()[0]
+        if field := _bad_field(reply):
             raise SampleError(
-                f"the Reply of model '{self._name}' has a bad `{first['loc'][0]}`: {first['msg']}"
-            ) from None
+                f"the Reply of model '{self._name}' cannot have {getattr(reply, field)!r:.60} as `{field}`"
+            )
         tokens = Tokens(reply.input_tokens, reply.output_tokens, reply.cached_tokens)
         return Answer(read_text(reply.text), reply.model, tokens, reply.cost)
 
@@ -69,3 +66,12 @@ class OwnModel:
                 "it must be an object with `async def complete(self, request)`"
             )
         return made
+
+
+def _bad_field(reply: Reply) -> str | None:
+    for field, value in vars(reply).items():
+        is_text = field in ("text", "model")
+        fits = isinstance(value, str) if is_text else isinstance(value, int | float) and 0 <= value < math.inf
+        if not fits and (value is not None or field == "text"):
+            return field
+    return None

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from steelyard.core.calls import Call, current_ledger
 from steelyard.providers.answers import dig, read_model, read_tokens
+from steelyard.providers.prices import listed_tariff
 
 Response = TypeVar("Response")
 
@@ -18,9 +19,7 @@ def record_call(response: Response) -> Response:
     if ledger is not current_ledger():  # outside a run, each is a new one
         return response
     with suppress(Exception):
-        from steelyard.providers.prices import listed_tariff
-
         model, tokens = read_model(response), read_tokens(dig(response, "usage"))
         tariff = listed_tariff(model) if model else None
-        ledger.calls.append(Call(model, tokens.total, tariff(tokens) if tariff else None))
+        ledger.calls.append(Call(model, tokens.total, tariff.cost(tokens) if tariff else None))
     return response

@@ -7,6 +7,7 @@ from steelyard.config.models import ModelOptions
 from steelyard.core.errors import SampleError, SteelyardError
 from steelyard.core.output import plain_json
 from steelyard.core.protocols import Request
+from steelyard.core.secrets import shortened
 from steelyard.providers.answers import Answer, dig, read_model, read_text, read_tokens
 from steelyard.providers.complaints import Complaint
 from steelyard.providers.connections import Connection
@@ -120,7 +121,7 @@ class ServedModel:
         return None if text.strip() else "the model's reply was empty"
 
     def _error(self, complaint: Complaint, response: Any) -> Exception:
-        url = self._endpoint.url
+        url = self._endpoint.shown_url
         said = f"HTTP {complaint.status}: {self._quote(complaint.message)}".removesuffix(": ")
         if advice := self._advice(complaint):
             return SteelyardError(f"model '{self._name}' at {url}: {advice}. The endpoint said {said}")
@@ -148,10 +149,10 @@ class ServedModel:
         return None
 
     def _quote(self, words: str) -> str:
-        return plain_json(self._endpoint.mask(words)[:_LONGEST_MESSAGE])  # type: ignore[no-any-return]
+        return shortened(self._endpoint.mask(plain_json(words)), _LONGEST_MESSAGE)
 
     def _raw(self, text: str) -> str:
-        return self._endpoint.mask(text)[:_LONGEST_RAW]
+        return shortened(self._endpoint.mask(text), _LONGEST_RAW)
 
 
 def _refuses(complaint: Complaint, name: str) -> bool:

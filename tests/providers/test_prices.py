@@ -1,0 +1,90 @@
+import subprocess
+import sys
+
+import genai_prices
+import pytest
+
+from steelyard.core.calls import Call, keeping_ledger
+from steelyard.providers.answers import Tokens
+from steelyard.providers.prices import listed_tariff
+from steelyard.providers.recording import record_call
+from support.llm import Answer
+
+CACHED = Answer("ok", input_tokens=1000, cached_tokens=800, output_tokens=100)
+
+
+def listed(model, **usage):
+    return pytest.approx(float(genai_prices.calc_price(genai_prices.Usage(**usage), model).total_price))
+
+
+def test_cached_tokens_are_counted_once_in_either_protocol(caller, provider):
+    reply = caller.complete(CACHED, provider=provider, price={"input": 10, "output": 30, "cached": 1})
+    assert (reply.input_tokens, reply.cached_tokens, caller.calls[0].tokens) == (1000, 800, 1100)
+    assert reply.cost == pytest.approx((200 * 10 + 800 * 1 + 100 * 30) / 1e6)
+
+
+def test_the_users_price_overrides_the_list_even_when_it_is_zero(caller):
+    assert caller.complete(CACHED, model="gpt-4o", price={"input": 10, "output": 0}).cost == pytest.approx(0.01)
+    assert caller.complete(CACHED, model="gpt-4o", price={"input": 0, "output": 0}).cost == 0
+
+
+def test_an_unknown_price_is_unknown(caller):
+    assert caller.complete().cost is None
+    assert not caller.model().price_is_known()
+    assert caller.model(price={"input": 0, "output": 0}).price_is_known()
+    assert caller.model(model="gpt-4o").price_is_known()
+
+
+def test_a_deployment_is_priced_as_the_model_that_answered(caller):
+    reply = caller.complete(Answer("ok", model="gpt-4o-2024-08-06"), model="our-deployment")
+    assert reply.cost == listed("gpt-4o", input_tokens=20, output_tokens=10)
+
+
+@pytest.mark.parametrize("model", ["gpt-4o-mini", "claude-sonnet-4-5", "gemini-2.5-pro"])
+@pytest.mark.parametrize("prompt", [5_000, 200_000, 200_001])
+def test_the_estimate_is_that_of_the_price_list(model, prompt):
+    usage = {"input_tokens": prompt, "output_tokens": 70, "cache_read_tokens": 900, "cache_write_tokens": 400}
+    assert listed_tariff(model).cost(Tokens(prompt, 70, 900, 400)) == listed(model, **usage)
+
+
+def recorded(response):
+    with keeping_ledger() as ledger:
+        assert record_call(response) is response
+    return ledger.calls
+
+
+def test_record_call_reads_each_sdks_response_and_its_dict():
+    from anthropic.types import Message
+    from openai.types.chat import ChatCompletion
+    from openai.types.responses import Response
+
+    usage = {"input_tokens": 1000, "input_tokens_details": {"cached_tokens": 800}, "output_tokens": 100}
+    for kind, body in [
+        (ChatCompletion, CACHED.openai("gpt-4o")),
+        (Response, {"model": "gpt-4o", "usage": usage}),
+        (Message, CACHED.anthropic("claude-sonnet-4-5")),
+    ]:
+        cost = listed(body["model"], input_tokens=1000, cache_read_tokens=800, output_tokens=100)
+        assert recorded(body) == recorded(kind.construct(**body)) == [Call(body["model"], 1100, cost)]
+
+
+class Hostile:
+    def __getattr__(self, name):
+        raise RuntimeError(name)
+
+
+@pytest.mark.parametrize("response", [None, "text", {"model": 3, "usage": {"prompt_tokens": "many"}}])
+def test_record_call_notes_what_it_cannot_read_as_unknown(response):
+    assert recorded(response) == [Call()]
+
+
+def test_record_call_never_raises():
+    assert recorded(Hostile()) == []
+
+
+def test_record_call_loads_nothing_outside_a_run():
+    script = (
+        "import sys; from steelyard.providers.recording import record_call; record_call({'model': 'gpt-4o'});"
+        "print({'openai', 'anthropic', 'genai_prices'} & {*sys.modules})"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

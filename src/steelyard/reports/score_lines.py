@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from steelyard.analysis.audit.evidence import counted, some
+from steelyard.analysis.audit.evidence import counted
 from steelyard.analysis.document import Difference, Document
 from steelyard.analysis.score_metrics import METRICS, ScoreMetrics
 from steelyard.analysis.scores import Cell, ScoreSummary
+from steelyard.analysis.wording import some
 
 _THREE = ("exact", "over", "under")
 _IDS_SHOWN = 20

@@ -43,8 +43,3 @@ def counted(number: float, noun: str = "case") -> str:
     """Such as "1 case" or "2.3 cases": with repeats, a case can count in part."""
     amount = f"{number:,.1f}".removesuffix(".0")
     return f"{amount} {noun}" if amount == "1" else f"{amount} {noun}s"
-
-
-def some(names: Sequence[str], most: int = 3) -> str:
-    hidden = len(names) - most
-    return ", ".join(names[:most]) + (f" and {hidden} more" if hidden > 0 else "")

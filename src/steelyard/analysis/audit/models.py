@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from steelyard.analysis.audit.evidence import Evidence, counted, some
+from steelyard.analysis.audit.evidence import Evidence, counted
 from steelyard.analysis.document import Caution
+from steelyard.analysis.wording import some
 
 # Names that their providers point at newer models over time. Any other name is taken to mean one model.
 _FLOATING = re.compile(

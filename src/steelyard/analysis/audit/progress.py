@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from steelyard.analysis.audit.evidence import LEVEL, Evidence, counted, some
+from steelyard.analysis.audit.evidence import LEVEL, Evidence, counted
 from steelyard.analysis.document import Caution, Difference
 from steelyard.analysis.score_cases import listed
 from steelyard.analysis.score_metrics import METRICS, scores_of
+from steelyard.analysis.wording import some
 from steelyard.core.run import CaseRecord
 from steelyard.stats.imbalance import excess_p
 
@@ -64,12 +65,16 @@ def _scored_in_both(evidence: Evidence) -> list[tuple[CaseRecord, CaseRecord]]:
 
 
 def within_noise(evidence: Evidence) -> Iterator[Caution]:
-    unsure = [_moved(d) for d in _whole_checks(evidence) if d.outcome == "within_noise"]
+    setup = evidence.run.setup
+    # After an edit even one case looks like progress. With no edit, a wobble within the tolerance tempts nobody.
+    least = 0 if evidence.document.changed or setup.recorded else setup.gate.tolerance
+    differences = [d for d in _whole_checks(evidence) if abs(d.current - d.baseline) > least]
+    unsure = [_moved(d) for d in differences if d.outcome == "within_noise"]
     if unsure:
         yield Caution(
             "within_noise",
             f"Chance alone could explain the change in {some(unsure)}. "
-            "Do not report it as progress or as a loss; more cases or repeats would settle it.",
+            "Do not report it as progress; more cases or repeats would settle it.",
         )
 
 

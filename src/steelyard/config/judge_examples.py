@@ -1,6 +1,6 @@
 """A judge's few-shot examples, and the files that hold them."""
 
-import json
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, JsonValue, StrictBool, ValidationError
 from steelyard.core.case import as_text
 from steelyard.core.errors import Fault, InputError
 from steelyard.core.options import Options, Texts
+from steelyard.files.json import BadJson, parse_json
 from steelyard.files.validation import explain
 
 
@@ -31,13 +32,14 @@ class Example(Options):
 
 def read_examples(file: str, text: str) -> list[Example]:
     """The examples in a file. A labels file will do: its other fields are passed over."""
+    if not file.lower().endswith((".jsonl", ".yaml", ".yml")):
+        raise InputError(Fault(file, None, "cannot be read as examples. Give a .jsonl or .yaml file, or a list."))
     examples: list[Example] = []
     faults: list[Fault] = []
-    rows = _yaml_rows(file, text) if file.lower().endswith((".yaml", ".yml")) else _jsonl_rows(text)
-    for line, row in rows:
+    for line, row in _jsonl_rows(text) if file.lower().endswith(".jsonl") else _yaml_rows(file, text):
         if not isinstance(row, dict):
-            problem = f"is not valid JSON: {row.msg}" if isinstance(row, json.JSONDecodeError) else "is not an object"
-            faults.append(Fault(file, line, f'{problem}. An example looks like {{"output": "Hi", "label": true}}.'))
+            problem = row if isinstance(row, BadJson) else "is not an object."
+            faults.append(Fault(file, line, f'{problem} An example looks like {{"output": "Hi", "label": true}}.'))
             continue
         known = {key: value for key, value in row.items() if key in Example.model_fields and value is not None}
         try:
@@ -53,15 +55,28 @@ def _jsonl_rows(text: str) -> Iterator[tuple[int, object]]:
     for number, line in enumerate(text.split("\n"), start=1):
         if line.strip():
             try:
-                yield number, json.loads(line)
-            except json.JSONDecodeError as error:
+                yield number, parse_json(line)
+            except BadJson as error:
                 yield number, error
 
 
-def _yaml_rows(file: str, text: str) -> Iterator[tuple[int | None, object]]:
+class _TextLoader(yaml.SafeLoader):
+    """A judge reads everything as text, so `no`, `007` and dates must stay as they were typed."""
+
+    yaml_implicit_resolvers: dict[Any, Any] = {}
+
+
+_TextLoader.add_implicit_resolver("tag:yaml.org,2002:bool", re.compile("(?i:true|false)$"), None)
+_TextLoader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile("(?:null|~|)$"), None)
+
+
+def _yaml_rows(file: str, text: str) -> list[tuple[int, object]]:
     try:
-        rows = yaml.safe_load(text) or []
+        loader = _TextLoader(text)
+        root = loader.get_single_node()
+        nodes = root.value if isinstance(root, yaml.SequenceNode) else [root] if root else []
+        return [(node.start_mark.line + 1, loader.construct_document(node)) for node in nodes]
     except yaml.YAMLError as error:
-        raise InputError(Fault(file, None, f"is not valid YAML: {error}")) from error
-    for row in rows if isinstance(rows, list) else [rows]:
-        yield None, row
+        mark = getattr(error, "problem_mark", None)
+        message = f"is not valid YAML: {getattr(error, 'problem', error)}. Check the indentation and the quotes."
+        raise InputError(Fault(file, mark and mark.line + 1, message)) from error

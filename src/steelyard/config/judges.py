@@ -84,6 +84,8 @@ class JudgeCheck(Check):
         """Files count by their content. Models count by what they are, which only the suite knows."""
         options = super().definition()
         options.pop("model", None)
+        if not self.examples:  # a field with a serializer of its own is dumped even at its default
+            options.pop("examples", None)
         options.get("verify", {}).pop("model", None)
         return options | ({"prompt": self.template()} if self.prompt else {})
 

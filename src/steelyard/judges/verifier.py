@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import aclosing
 from pathlib import Path
 from typing import Any
 
@@ -64,10 +63,13 @@ async def averify(
     except ValidationError as error:
         faults = " ".join(message for _, message in explain(error, ModelOptions))
         raise SteelyardError(f"The verifier's `model`: {faults}") from error
-    async with aclosing(Models({"verifier": options}, env=os.environ, folder=Path.cwd(), cache=None)) as models:
-        verifier = Verifier(chat_model(models, "verifier", "verify a finding"), question, criterion)
-        try:
-            material = material_of(case, Output(output=output) if isinstance(output, str) else output)
-            return await verifier.review(finding, case, material)
-        except SampleError as error:
-            return Verdict("error", str(error), raw=error.raw)
+    models = Models({"verifier": options}, env=os.environ, folder=Path.cwd(), cache=None)
+    verifier = Verifier(chat_model(models, "verifier", "verify a finding"), question, criterion)
+    try:
+        material = material_of(case, Output(output=output) if isinstance(output, str) else output)
+        return await verifier.review(finding, case, material)
+    except SampleError as error:
+        return Verdict("error", str(error), raw=error.raw)
+    finally:
+        if options is not model:  # a Provider is its owner's to close
+            await models.aclose()

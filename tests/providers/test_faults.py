@@ -35,6 +35,12 @@ def test_a_stall_ends_at_the_timeout(caller, provider):
     assert "no answer within 0.1 s" in str(caller.fails(Stall(), provider=provider, timeout=0.1, retries=0))
 
 
+def test_a_callers_timeout_replaces_the_models(caller, server):
+    server.respond = Stall()
+    with pytest.raises(SampleError, match=r"within 0\.1 s"):
+        caller.using(server.options(retries=0), lambda model: model.complete(question(), timeout=0.1))
+
+
 def test_a_fifth_of_replies_going_wrong_loses_no_call(caller):
     chance, faults = random.Random(1), [Status(429), Status(500), Drop(), Stall()]
 

@@ -28,7 +28,6 @@ class Connection:
         self._sdk = sdk
         self._endpoint = endpoint
         self._response_type = httpx2.Response
-        self._options = {"headers": self._headers()}
         self._client: Any = client(
             api_key="unused",  # keeps the SDK from looking for credentials of its own; ours are in the headers
             base_url=endpoint.url,
@@ -42,12 +41,13 @@ class Connection:
                 timeout=None,
             ),
         )
+        self._options = {"headers": self._headers()}
 
     async def post(self, path: str, body: dict[str, Any]) -> Any:
         """The HTTP response, whatever its status."""
+        url, content = self._endpoint.url + path, json.dumps(body).encode()  # a whole address spares the SDK a merge
         try:
-            content = json.dumps(body).encode()
-            return await self._client.post(path, content=content, cast_to=self._response_type, options=self._options)
+            return await self._client.post(url, content=content, cast_to=self._response_type, options=self._options)
         except self._sdk.APIStatusError as error:
             return error.response
         except Exception as error:  # the transport leaves some of aiohttp's own errors unwrapped
@@ -58,7 +58,9 @@ class Connection:
 
     def _headers(self) -> dict[str, Any]:
         key = self._endpoint.key
-        headers = {"Authorization": self._sdk.omit, "Content-Type": "application/json"}
+        # The SDK's reports about this machine are nobody's business, and each costs CPU in every call.
+        reports = [name for name in self._client.default_headers if name.lower().startswith("x-stainless")]
+        headers = dict.fromkeys(["Authorization", *reports], self._sdk.omit)
         if key:
             headers |= {"api-key": key} if self._endpoint.provider == "azure" else {"Authorization": f"Bearer {key}"}
         own = {name.lower() for name in self._endpoint.headers}

@@ -48,9 +48,9 @@ class Model:
     def price_is_known(self) -> bool:
         return self._tariff(None) is not None
 
-    async def complete(self, request: Request) -> Reply:
+    async def complete(self, request: Request, *, timeout: float | None = None) -> Reply:
         """Raises SampleError where this call failed, and SteelyardError where every call would."""
-        reply, _ = await self._call(request)
+        reply, _ = await self._call(request, timeout)
         return reply
 
     async def ask(self, request: Request, read: Callable[[str], T]) -> T:
@@ -73,10 +73,10 @@ class Model:
     async def aclose(self) -> None:
         await self._source.aclose()
 
-    async def _call(self, request: Request) -> tuple[Reply, Call]:
+    async def _call(self, request: Request, timeout: float | None = None) -> tuple[Reply, Call]:
         self._refuse_if_stopped()
         self._source.open()  # an SDK's import is no part of a call's time
-        success = await self._retrier.call(lambda: self._attempt(request))
+        success = await self._retrier.call(lambda: self._attempt(request), timeout)
         answer, tokens = success.value, success.value.tokens
         tariff = self._tariff(answer.model)
         cost = tariff.cost(tokens) if tariff and tokens.total is not None else answer.cost

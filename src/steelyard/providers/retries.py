@@ -41,7 +41,7 @@ class Retrier:
         self._jitter = random.Random()  # our own: a user's system may have seeded the shared one
         self._down = False
 
-    async def call(self, attempt: Callable[[], Awaitable[T]]) -> Success[T]:
+    async def call(self, attempt: Callable[[], Awaitable[T]], timeout: float | None = None) -> Success[T]:
         """Repeat `attempt` while it times out or raises a TransientError. Rate limits use up no retries."""
         attempts = faults = 0
         while True:
@@ -49,7 +49,7 @@ class Retrier:
             try:
                 async with self._limiter.slot():
                     started = time.perf_counter()
-                    value = await self._in_time(attempt)
+                    value = await _within(timeout or self._timeout, attempt)
             except RateLimitError as error:  # the limiter does the waiting, for all callers together
                 if self._limiter.out_of_patience:
                     raise SampleError(f"{error} (no call has got through for minutes)", error.raw) from None
@@ -66,12 +66,13 @@ class Retrier:
                 self._down = False
                 return Success(value, attempts - 1, time.perf_counter() - started)
 
-    async def _in_time(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        try:
-            async with asyncio.timeout(self._timeout):
-                return await attempt()
-        except TimeoutError:
-            raise TransientError(f"timed out: no answer within {self._timeout:g} s (`timeout`)") from None
+
+async def _within(timeout: float, attempt: Callable[[], Awaitable[T]]) -> T:
+    try:
+        async with asyncio.timeout(timeout):
+            return await attempt()
+    except TimeoutError:
+        raise TransientError(f"timed out: no answer within {timeout:g} s (`timeout`)") from None
 
 
 def status_error(status: int, headers: Mapping[str, str], message: str, raw: str | None = None) -> SampleError:

@@ -6,7 +6,7 @@ from steelyard.analysis.audit.evidence import counted
 from steelyard.analysis.document import Difference, Document
 from steelyard.analysis.score_metrics import METRICS, ScoreMetrics
 from steelyard.analysis.scores import Cell, ScoreSummary
-from steelyard.analysis.wording import some
+from steelyard.reports.wording import listing, one_line
 
 _THREE = ("exact", "over", "under")
 _IDS_SHOWN = 20
@@ -81,7 +81,7 @@ def _findings(score: ScoreSummary) -> Iterator[str]:
 
 
 def _ids(ids: Sequence[str], most: int = _IDS_SHOWN) -> str:
-    return f" ({some(ids, most)})" if ids else ""
+    return f" ({listing(ids, most)})" if ids else ""
 
 
 def _slices(title: str, parts: Mapping[str, ScoreMetrics]) -> list[str]:
@@ -91,8 +91,8 @@ def _slices(title: str, parts: Mapping[str, ScoreMetrics]) -> list[str]:
         return [name, f"{part.cases:,}", f"{part.errors:,}", exact, constant, *rest]
 
     exact, *rest = (METRICS[key].label for key in _THREE)
-    heading = [f"By {title}", "cases", "errors", exact, "constant", *rest]
-    return _aligned([heading, *(row(f"  {name}", part) for name, part in parts.items())])
+    heading = [f"By {one_line(title, 40)}", "cases", "errors", exact, "constant", *rest]
+    return _aligned([heading, *(row(f"  {one_line(name, 40)}", part) for name, part in parts.items())])
 
 
 def _matrix(cells: Sequence[Cell]) -> list[str]:

@@ -50,6 +50,8 @@ def _of_the_cases(run: Run, document: Document) -> Iterator[str]:
 
 
 def _of_the_marking(run: Run, document: Document) -> Iterator[str]:
+    if silenced := run.setup.warnings.silence:
+        yield f"The warnings that the suite silences: {some(silenced, 10)}."
     if judges := [name for name, check in run.setup.checks.items() if check.judge]:
         yield f"How far people would agree with the judge of {some(judges)}: `steelyard calibrate` measures that."
     if document.score:

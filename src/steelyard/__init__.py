@@ -1,1 +1,70 @@
-"""Steelyard."""
+"""Steelyard tells you whether a change made your LLM feature worse, and whether that answer can be believed.
+
+The names in `__all__` are the public interface. Every module below this one is private.
+"""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from steelyard.api.baselines import accept
+    from steelyard.api.history import compare, load_result
+    from steelyard.api.result import Result
+    from steelyard.api.running import arun, run
+    from steelyard.api.verifying import averify, verify
+    from steelyard.config.suite import Suite
+    from steelyard.core.case import Case
+    from steelyard.core.errors import SteelyardError
+    from steelyard.core.output import Output
+    from steelyard.core.protocols import Provider, Reply, Request
+    from steelyard.core.verdict import Verdict
+    from steelyard.providers.recording import record_call
+
+__all__ = [
+    "Case",
+    "Output",
+    "Provider",
+    "Reply",
+    "Request",
+    "Result",
+    "SteelyardError",
+    "Suite",
+    "Verdict",
+    "accept",
+    "arun",
+    "averify",
+    "compare",
+    "load_result",
+    "record_call",
+    "run",
+    "verify",
+]
+
+# Imported on first use, so that `steelyard --help` and the pytest plugin load none of it.
+_HOMES = {
+    "api.baselines": ("accept",),
+    "api.history": ("compare", "load_result"),
+    "api.result": ("Result",),
+    "api.running": ("arun", "run"),
+    "api.verifying": ("averify", "verify"),
+    "config.suite": ("Suite",),
+    "core.case": ("Case",),
+    "core.errors": ("SteelyardError",),
+    "core.output": ("Output",),
+    "core.protocols": ("Provider", "Reply", "Request"),
+    "core.verdict": ("Verdict",),
+    "providers.recording": ("record_call",),
+}
+
+if not TYPE_CHECKING:  # a type checker would take it as leave to use any name
+
+    def __getattr__(name: str) -> object:
+        from importlib import import_module
+
+        for module, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(import_module(f"steelyard.{module}"), name)
+                return globals()[name]
+        raise AttributeError(f"module 'steelyard' has no attribute '{name}'")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,1 +1,33 @@
-"""The command line."""
+"""The command line. A command imports what it needs when it is called, so that starting is quick."""
+
+import io
+import os
+import signal
+import sys
+
+from steelyard.core.errors import SteelyardError
+
+
+def main() -> None:
+    from steelyard.cli.app import app
+
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a console that lacks a character must not end a run
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # CI's cancel is handled like Ctrl-C
+    try:
+        app(prog_name="steelyard")
+    except SteelyardError as error:
+        _fail(str(error))
+    except Exception as error:
+        # Python's own exit status would be 1, which reads as a regression.
+        if os.environ.get("STEELYARD_DEBUG"):
+            sys.excepthook(type(error), error, error.__traceback__)
+        _fail(f"unexpected {type(error).__name__}: {error}. Set STEELYARD_DEBUG=1 to see where.")
+
+
+def _fail(message: str) -> None:
+    from steelyard.cli.console import complain
+
+    complain(f"error: {message}")
+    sys.exit(2)

@@ -17,6 +17,7 @@ from pydantic_core import to_jsonable_python
 
 from steelyard.core.errors import SampleError
 from steelyard.core.options import Text
+from steelyard.core.secrets import shortened
 
 
 def _not_a_boolean(value: object) -> object:
@@ -92,7 +93,8 @@ def read_output(value: object) -> Output:
         return Output(**_arrange(plain))
     except ValidationError as error:
         first = error.errors()[0]
-        return Output(error=f"the output's `{first['loc'][0]}` is {first['input']!r:.60}: {first['msg']}")
+        found = shortened(repr(first["input"]), 60)
+        return Output(error=f"the output's `{first['loc'][0]}` is {found}: {first['msg']}")
 
 
 def looks_like_output(value: object) -> bool:

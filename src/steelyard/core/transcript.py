@@ -1,6 +1,8 @@
 """The texts behind a run's figures."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from steelyard.core.calls import Call
 from steelyard.core.case import Case
@@ -26,3 +28,32 @@ class Transcript:
 
     case: Case
     attempts: list[Attempt]
+
+
+def with_calls(repeat: int, output: Output, calls: Sequence[Call] = ()) -> Attempt:
+    """An attempt whose output and calls agree: a system may report its model, tokens and cost in either."""
+    if not calls:
+        answered = output.error is None or output.model is not None
+        return Attempt(repeat, output, system_calls=[Call(output.model, output.tokens, output.cost)] * answered)
+    noted = {
+        "model": calls[-1].model,
+        "tokens": _total([call.tokens for call in calls]),
+        "cost": _total([call.cost for call in calls]),
+        "latency": _total([call.latency for call in calls]),
+    }
+    missing: dict[str, Any] = {name: value for name, value in noted.items() if getattr(output, name) is None}
+    if len(calls) == 1:
+        [call] = calls
+        calls = [
+            replace(call, model=call.model or output.model, cost=call.cost if output.cost is None else output.cost)
+        ]
+    return Attempt(repeat, replace(output, **missing), system_calls=list(calls))
+
+
+def has_error(case: Case, output: Output) -> bool:
+    """Whether the system failed, or gave no score that can be used where one was due."""
+    return output.error is not None or (case.expected_score is not None and output.score is None)
+
+
+def _total(amounts: list[float | None]) -> float | None:
+    return None if None in amounts else sum(filter(None, amounts))

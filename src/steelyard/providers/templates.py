@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import quote
 
 import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
@@ -18,16 +19,21 @@ def _written_out(value: object) -> object:
     return jinja2.StrictUndefined("a value that it uses is null") if value is None else value
 
 
+def _percent_encoded(value: object) -> str:
+    return quote(str(_written_out(value)), safe="")
+
+
 _ENVIRONMENT = ImmutableSandboxedEnvironment(undefined=jinja2.StrictUndefined, finalize=_written_out)
 _ENVIRONMENT.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
+_URL_ENVIRONMENT = _ENVIRONMENT.overlay(finalize=_percent_encoded)
 
 
 class Template:
-    def __init__(self, source: str, name: str) -> None:
+    def __init__(self, source: str, name: str, *, in_url: bool = False) -> None:
         """`name` says in messages which template this is."""
         self._name = name
         try:
-            self._template = _ENVIRONMENT.from_string(source)
+            self._template = (_URL_ENVIRONMENT if in_url else _ENVIRONMENT).from_string(source)
         except jinja2.TemplateSyntaxError as error:
             raise SteelyardError(f"{name}, line {error.lineno}: {error.message}") from error
 
@@ -39,6 +45,9 @@ class Template:
 
 
 def case_variables(case: Case) -> dict[str, Any]:
-    """What a template can use: the case's fields, and by their own names the keys of its metadata and input."""
+    """What a template can use: the case's fields, and by their own names the keys of its metadata and input.
+
+    The keys of an input that is an object come first, so one of them may be called `input` or `context`.
+    """
     fields = {name: value for name, value in vars(case).items() if value is not None and name != "checks"}
-    return case.metadata | (case.input if isinstance(case.input, dict) else {}) | fields
+    return case.metadata | fields | (case.input if isinstance(case.input, dict) else {})

@@ -79,7 +79,7 @@ async def probe_references(plan: Plan, options: ProbeOptions) -> ProbeReport:
     if not suite.system.forms:
         raise SteelyardError("a probe needs a system to call. Add `system:` with python, prompt, http or command.")
     probes = _planned(plan, options)
-    repeats = options.repeats or (1 if suite.system.deterministic else suite.repeats)
+    repeats = options.repeats or suite.repeats
     async with AsyncExitStack() as resources:
         models = Models(suite.models, env=plan.environment.values, folder=suite.folder, cache=None)
         resources.push_async_callback(models.aclose)

@@ -1,0 +1,1 @@
+"""What users do with Steelyard, put together from the layers below. The command line shares it."""

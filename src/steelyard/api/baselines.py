@@ -1,0 +1,75 @@
+"""Accepting a baseline, and asking whether it is intact and up to date."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from steelyard.api.result import Result, home_of
+from steelyard.baselines.accepting import accept as successor
+from steelyard.baselines.file import Baseline, read_baseline, write_baseline
+from steelyard.config.home import Home
+from steelyard.config.loading import SuiteLike, load_home, load_suite
+from steelyard.config.plan import make_plan
+from steelyard.config.records import describe_plan
+from steelyard.core.errors import SteelyardError
+from steelyard.core.run import Setup
+from steelyard.core.switch import refuse_if_disabled
+from steelyard.repository.choosing import choose_baseline
+from steelyard.repository.signatures import sign
+from steelyard.store.database import Database
+from steelyard.store.events import add_event
+from steelyard.store.runs import Runs
+
+
+def accept(result: Result, *, by: str, reason: str, sign_with: Path | str | None = None) -> Path:
+    """Make this run its suite's baseline, on the word of `by`. Gives the file, which is for committing."""
+    refuse_if_disabled()
+    home = home_of(result)
+    accept_hash(home, result.hash, by=by, reason=reason, key=Path(sign_with) if sign_with else None)
+    return home.baseline
+
+
+def accept_hash(home: Home, run_hash: str, *, by: str, reason: str, key: Path | None) -> Baseline:
+    if home.signers and key is None:
+        raise SteelyardError("this suite names `gate.signers`, so its baseline must be signed: add --sign KEYFILE.")
+    with Database(home.folder) as database:
+        runs = Runs(database)
+        run_id = runs.with_hash(run_hash, home.name)
+        run, document = runs.load(run_id), runs.document(run_id)
+        if run.hash != run_hash:
+            raise SteelyardError(f"run {run_id} no longer has its hash: {database.path} was edited. Run it again.")
+        if document.decision == "invalid":
+            raise SteelyardError(f"run {run_id} is invalid, and cannot be the baseline. {document.summary}")
+        previous = read_baseline(home.baseline) if home.baseline.exists() else None
+        transcripts = runs.transcripts(run_id) if home.baseline_outputs else None
+        baseline = successor(run, transcripts, by=by, reason=reason, previous=previous)
+        baseline = sign(baseline, key.expanduser()) if key else baseline
+        write_baseline(home.baseline, baseline)
+        add_event(database, "baseline", home.name, id=baseline.id, run_id=run_id, hash=run_hash, by=by, reason=reason)
+    return baseline
+
+
+def verified_baseline(suite: SuiteLike) -> tuple[Baseline, str | None]:
+    """The suite's baseline and, where signatures are required, its signer."""
+    home = load_home(suite)
+    chosen = choose_baseline(home.baseline, folder=home.folder, ref=None, signers=home.signers, suite_file=home.file)
+    if chosen.baseline is None:
+        raise SteelyardError(f"there is no {home.baseline}. Run the suite, then use `steelyard baseline accept`.")
+    return chosen.baseline, chosen.signer
+
+
+def changes_since_baseline(suite: SuiteLike) -> dict[str, list[str]]:
+    """The pieces of today's configuration that the baseline did not measure, by part. Nothing is called."""
+    measured = verified_baseline(suite)[0].run.setup
+    today, _ = describe_plan(make_plan(load_suite(suite)))
+    changes: dict[str, list[str]] = {"gate": list(_gate_changes(measured, today))}
+    for part in dict.fromkeys((*today.fingerprints, *measured.fingerprints)):
+        before, now = measured.fingerprints.get(part, {}), today.fingerprints.get(part, {})
+        changes[part] = sorted(name for name in before | now if before.get(name) != now.get(name))
+    return {part: pieces for part, pieces in changes.items() if pieces}
+
+
+def _gate_changes(before: Setup, now: Setup) -> Iterator[str]:
+    yield from (name for name, value in now.gate if getattr(before.gate, name) != value)
+    for name, check in now.checks.items():
+        if (old := before.checks.get(name)) and (old.min_rate, old.advisory) != (check.min_rate, check.advisory):
+            yield name

@@ -1,0 +1,103 @@
+"""Holding a finished run against its baseline. Live runs, the lab and merged shards all end here."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from steelyard.analysis.assess import assess
+from steelyard.analysis.document import Caution, Document, Reference
+from steelyard.api.result import Result, earlier_baseline, result_of
+from steelyard.baselines.accepting import advance
+from steelyard.baselines.file import write_baseline
+from steelyard.config.home import Home
+from steelyard.core.errors import SteelyardError
+from steelyard.core.run import Run
+from steelyard.repository.choosing import Chosen, choose_baseline
+from steelyard.runner.options import RunOptions
+from steelyard.store.database import Database
+from steelyard.store.events import add_event
+from steelyard.store.runs import Runs
+
+
+@dataclass(frozen=True)
+class Gating:
+    home: Home
+    options: RunOptions
+    path: Path
+    chosen: Chosen
+
+    @classmethod
+    def open(cls, home: Home, options: RunOptions) -> "Gating":
+        """Reads and verifies the baseline, so that a damaged one is found before any call is paid for."""
+        path = options.baseline or home.baseline
+        chosen = choose_baseline(
+            path, folder=home.folder, ref=options.baseline_ref, signers=home.signers, suite_file=home.file
+        )
+        return cls(home, options, path, chosen)
+
+    @property
+    def references(self) -> list[Reference]:
+        return self.chosen.baseline.references() if self.chosen.baseline else []
+
+    def conclude(self, database: Database, run: Run, cautions: Sequence[Caution] = ()) -> Result:
+        """Decide, and store the decision."""
+        baseline, moved_from = self.chosen.baseline, self.chosen.moved_from
+        cautions = [*cautions, *self._cautions(database, run)]
+        document = assess(
+            run, self.references, moved_from=moved_from.references()[0] if moved_from else None, cautions=cautions
+        )
+        Runs(database).conclude(run, document)
+        if baseline is None:
+            self._refuse_absence(run, document)
+        record_comparison(database, document)
+        if baseline and self.options.advance_baseline and document.decision == "pass" and not run.scope.narrowed_by():
+            transcripts = Runs(database).transcripts(run.id) if self.home.baseline_outputs else None
+            advanced = advance(run, transcripts, baseline)
+            write_baseline(self.path, advanced)
+            add_event(database, "baseline", run.setup.suite, id=advanced.id, run_id=run.id, hash=run.hash, by=None)
+        return result_of(self.home, run, document, earlier_baseline(baseline) if baseline else None)
+
+    def _cautions(self, database: Database, run: Run) -> Iterator[Caution]:
+        yield from (Caution("baseline_ignored", note) for note in self.chosen.notes)
+        if self.options.advance_baseline and (narrowed := run.scope.narrowed_by()):
+            message = f"The baseline stays, as a run with {', '.join(narrowed)} covers only part of the suite."
+            yield Caution("baseline_not_advanced", f"{message} Advance it from a full run.")
+        for note in dict.fromkeys(n for usage in (run.system_usage, *run.judge_usage.values()) for n in usage.notes):
+            yield Caution("parameter_dropped", note)
+        if any(case.holdout for case in run.measured):
+            looks = Runs(database).holdout_looks(run.setup.suite, but=run.id) + 1
+            advice = "Each look that guides an edit makes it less of a holdout; look only before a release."
+            yield Caution("holdout_looks", f"This is look number {looks} at the holdout. {advice}")
+
+    def _refuse_absence(self, run: Run, document: Document) -> None:
+        options = self.options
+        if not (
+            run.setup.gate.require_baseline or options.require_baseline or options.baseline or options.baseline_ref
+        ):
+            return
+        where = (
+            f"{options.baseline_ref} has no {self.path.name}" if options.baseline_ref else f"there is no {self.path}"
+        )
+        if document.decision == "invalid" or run.scope.narrowed_by():
+            advice = "Only a valid run of the whole suite can become the first baseline, and this is not one."
+        else:
+            advice = f"To make it the first baseline: {accept_command(self.home, run.hash)}"
+        stored = (
+            f"Run {run.id} was stored with the hash {run.hash}. {document.summary * (document.decision == 'invalid')}"
+        )
+        lines = [f"a baseline is required, but {where}.", *self.chosen.notes, stored.strip(), advice]
+        raise SteelyardError("\n".join(lines))
+
+
+def accept_command(home: Home, run_hash: str) -> str:
+    return f"steelyard baseline accept{home.argument()} --hash {run_hash}"
+
+
+def record_comparison(database: Database, document: Document) -> None:
+    """Keep the comparison in the history, and put a regression in the inbox."""
+    if document.comparison is None:
+        return
+    about = {"run_id": document.run_id, "hash": document.hash, "baseline_hash": document.comparison.hash}
+    add_event(database, "comparison", document.suite, **about, decision=document.decision)
+    if document.decision == "regression":
+        add_event(database, "notice", document.suite, **about, type="eval_regression", message=document.summary)

@@ -1,0 +1,118 @@
+"""Stored runs: reading them again, comparing them, and what people decided about them."""
+
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from steelyard.analysis.assess import assess
+from steelyard.analysis.document import Reference
+from steelyard.analysis.serial import from_json
+from steelyard.api.gating import record_comparison
+from steelyard.api.result import Result, earlier_baseline, earlier_run, home_of, material_of, result_of
+from steelyard.baselines.file import Baseline, read_baseline
+from steelyard.config.home import Home
+from steelyard.config.loading import SuiteLike, load_home
+from steelyard.core.errors import SteelyardError
+from steelyard.core.run import Run
+from steelyard.core.switch import refuse_if_disabled
+from steelyard.files.json import read_json
+from steelyard.reports.material import Earlier
+from steelyard.repository.choosing import choose_baseline
+from steelyard.store.database import Database
+from steelyard.store.events import add_event, read_events
+from steelyard.store.runs import Runs
+
+RunLike = Result | str | os.PathLike[str]
+"""A result; `latest`, `previous` or `baseline`; the start of a run's id or hash; or a baseline or result file."""
+
+
+def compare(before: RunLike, after: RunLike, *, suite: SuiteLike | None = None) -> Result:
+    """Gate `after` against `before`, by the settings that `after` was run with. No model is called."""
+    refuse_if_disabled()
+    known = [home_of(side) for side in (after, before) if isinstance(side, Result)]
+    home = known[0] if known and suite is None else load_home(suite or ".")
+    (old_home, old), (new_home, new) = (_locate(side, home) for side in (before, after))
+    run = new.run if isinstance(new, Baseline) else new
+    if isinstance(old, Baseline):
+        references, earlier = old.references(), earlier_baseline(old)
+    else:
+        references, earlier = [Reference(old, "the earlier run")], earlier_run(old_home, old)
+    document = assess(run, references)
+    with Database(home.folder) as database:
+        record_comparison(database, document)
+    return result_of(new_home, run, document, earlier)
+
+
+def load_result(name: str = "latest", *, suite: SuiteLike = ".") -> Result:
+    """A stored run, with the decision that it got at the time."""
+    home = load_home(suite)
+    with Database(home.folder) as database:
+        runs = Runs(database)
+        run_id = runs.find(_run_named_by(name), home.name)
+        document, run = runs.document(run_id), runs.load(run_id)
+        earlier = _find_earlier(home, runs, document.comparison.run_id) if document.comparison else None
+    return result_of(home, run, document, earlier)
+
+
+def reject(name: str, *, by: str, reason: str, suite: SuiteLike = ".") -> dict[str, Any]:
+    """Record that a person looked at a run and found it worse."""
+    if not by.strip() or not reason.strip():
+        raise SteelyardError("a finding needs a name and a reason: give --by and --reason.")
+    result = load_result(name, suite=suite)
+    finding = {
+        "type": "eval_regression",
+        "priority": "high",
+        "run_id": result.run_id,
+        "hash": result.hash,
+        "by": by,
+        "reason": reason,
+        "message": result.summary,
+    }
+    with Database(home_of(result).folder) as database:
+        add_event(database, "finding", result.suite, **finding)
+    return finding
+
+
+def read_history(suite: SuiteLike = ".") -> dict[str, list[dict[str, Any]]]:
+    """All that the suite's folder has stored, newest first."""
+    with Database(load_home(suite).folder) as database:
+        return {
+            "runs": [{"run_id": run.id} | asdict(run) for run in Runs(database).history()],
+            "baselines": read_events(database, "baseline"),
+            "comparisons": read_events(database, "comparison"),
+            "findings": read_events(database, "finding"),
+            "notices": read_events(database, "notice"),
+        }
+
+
+def _locate(side: RunLike, home: Home) -> tuple[Home, Run | Baseline]:
+    if isinstance(side, Result):
+        return home_of(side), material_of(side).run
+    path = home.baseline if side == "baseline" else Path(side).absolute()
+    if side == "baseline" or (path.is_file() and not _result_file_run(path)):
+        chosen = choose_baseline(path, folder=home.folder, ref=None, signers=home.signers, suite_file=home.file)
+        return home, chosen.baseline or read_baseline(path)  # which says that there is no such file
+    with Database(home.folder) as database:
+        return home, Runs(database).load(Runs(database).find(_run_named_by(os.fspath(side)), home.name))
+
+
+def _run_named_by(name: str) -> str:
+    path = Path(name)
+    return (path.is_file() and _result_file_run(path.absolute())) or name
+
+
+def _result_file_run(path: Path) -> str | None:
+    if path.suffix == ".jsonl":
+        raise SteelyardError(f"{path.name} is not a run. Make one of it with `steelyard run --outputs {path.name}`.")
+    fields = read_json(path)
+    is_result = isinstance(fields, dict) and "decision" in fields and "run_id" in fields
+    return from_json(fields).run_id if is_result else None
+
+
+def _find_earlier(home: Home, runs: Runs, run_id: str) -> Earlier | None:
+    """The run that was the baseline, from the store or, in a fresh checkout, from the baseline file."""
+    if runs.has(run_id):
+        return earlier_run(home, runs.load(run_id))
+    baseline = read_baseline(home.baseline) if home.baseline.exists() else None
+    return earlier_baseline(baseline) if baseline and baseline.run.id == run_id else None

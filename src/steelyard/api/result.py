@@ -1,0 +1,77 @@
+"""A run's result, as Python code gets it."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from steelyard.analysis.document import Document
+from steelyard.analysis.serial import to_json
+from steelyard.baselines.file import Baseline
+from steelyard.config.home import Home
+from steelyard.core.run import Run
+from steelyard.core.transcript import Transcript
+from steelyard.reports.material import Earlier, Material
+from steelyard.reports.terminal import summary_lines
+from steelyard.reports.wording import answer_of
+from steelyard.store.database import Database
+from steelyard.store.runs import Runs, RunSummary
+
+_HISTORY = 50
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Result(Document):
+    """The result document's fields as attributes. `str()` gives the terminal's summary."""
+
+    _material: Material = field(compare=False)
+    _home: Home = field(compare=False)
+
+    def to_json(self) -> dict[str, Any]:
+        """The result document."""
+        return to_json(self._material.document)
+
+    def transcripts(self) -> Iterator[Transcript]:
+        """Each case that was run, with its outputs and verdicts. Secrets are masked and the holdout is left out."""
+        return self._material.transcripts(None)
+
+    def __str__(self) -> str:
+        return "\n".join(line.text for line in summary_lines(self._material))
+
+    def __repr__(self) -> str:
+        return f"<Result {self.decision}: {self.summary}>"
+
+
+def result_of(home: Home, run: Run, document: Document, earlier: Earlier | None) -> Result:
+    def transcripts(ids: Collection[str] | None) -> Iterator[Transcript]:
+        with Database(home.folder) as database:
+            if Runs(database).has(run.id):  # a baseline's run may have been made on another machine
+                yield from Runs(database).transcripts(run.id, ids)
+
+    def history() -> list[RunSummary]:
+        with Database(home.folder) as database:
+            return Runs(database).history(run.setup.suite, _HISTORY)
+
+    return Result(**vars(document), _material=Material(document, run, transcripts, earlier, history), _home=home)
+
+
+def material_of(result: Result) -> Material:
+    return result._material
+
+
+def home_of(result: Result) -> Home:
+    return result._home
+
+
+def earlier_baseline(baseline: Baseline) -> Earlier:
+    return Earlier(baseline.run, lambda case_id: baseline.outputs.get(case_id, []))
+
+
+def earlier_run(home: Home, run: Run) -> Earlier:
+    held_out = {case.id for case in run.cases if case.holdout}
+
+    def outputs(case_id: str) -> list[str]:
+        with Database(home.folder) as database:
+            attempts = [] if case_id in held_out else Runs(database).attempts(Runs(database).number(run.id), case_id)
+        return [answer_of(attempt.output) for attempt in attempts]
+
+    return Earlier(run, outputs)

@@ -1,0 +1,54 @@
+"""Running a suite."""
+
+from typing import Any
+
+from pydantic import ValidationError
+
+from steelyard.analysis.document import Caution
+from steelyard.api.gating import Gating
+from steelyard.api.result import Result
+from steelyard.config.loading import SuiteLike, load_suite
+from steelyard.config.plan import Plan, make_plan
+from steelyard.core.errors import SteelyardError
+from steelyard.files.validation import explain
+from steelyard.runner.execution import Progress, execute
+from steelyard.runner.options import RunOptions
+from steelyard.runner.request import settle_request
+from steelyard.runner.tasks import wait_for
+from steelyard.store.database import Database
+
+
+async def arun(suite: SuiteLike = ".", *, progress: Progress | None = None, **options: Any) -> Result:
+    """Run a suite and hold it against its baseline.
+
+    The options are the flags of `steelyard run`, such as `outputs="answers.jsonl"`, `repeats=1`, `tags=["pricing"]`
+    or `cache=False`. A red result is returned like any other; what would exit 2 raises SteelyardError.
+    """
+    asked = read_options(options)
+    plan = make_plan(load_suite(suite))
+    gating = Gating.open(plan.home, asked)
+    with Database(plan.home.folder) as database:
+        request = settle_request(plan, asked, database)
+        try:
+            run, cautions = await execute(request, database, gating.references, progress)
+        except SteelyardError as error:
+            if (masked := plan.masker.text(str(error))) == str(error):
+                raise
+            raise SteelyardError(masked) from None
+        return gating.conclude(database, run, [*cautions, *dataset_cautions(plan)])
+
+
+def run(suite: SuiteLike = ".", *, progress: Progress | None = None, **options: Any) -> Result:
+    """`arun` for code that is not async. It also works where an event loop is running, as in a notebook."""
+    return wait_for(arun(suite, progress=progress, **options))
+
+
+def read_options(options: dict[str, Any]) -> RunOptions:
+    try:
+        return RunOptions.model_validate(options)
+    except ValidationError as error:
+        raise SteelyardError("\n".join(message for _, message in explain(error, RunOptions))) from None
+
+
+def dataset_cautions(plan: Plan) -> list[Caution]:
+    return [Caution("dataset_note", plan.masker.text(note)) for note in plan.notes]

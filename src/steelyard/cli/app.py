@@ -1,0 +1,67 @@
+"""The list of commands."""
+
+from typing import Annotated
+
+import typer
+
+from steelyard.cli import audit, baseline, cache, history, probe, run, start
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"steelyard {version('steelyard')}")
+        raise typer.Exit
+
+
+@app.callback()
+def steelyard(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Did a change make your LLM feature worse, and can that answer be believed?
+
+    Exit codes: 0 green; 1 a regression or a broken rule; 2 a fault in the call or a file; 3 the run is invalid or
+    needs approval.
+    """
+    from steelyard.core.switch import refuse_if_disabled
+
+    refuse_if_disabled()
+
+
+def _group(name: str, purpose: str) -> typer.Typer:
+    group = typer.Typer(help=purpose, no_args_is_help=True)
+    app.add_typer(group, name=name)
+    return group
+
+
+app.command()(start.init)
+app.command()(start.validate)
+app.command()(run.run)
+app.command()(history.compare)
+app.command("list")(history.list_runs)
+app.command()(history.show)
+app.command()(history.report)
+app.command()(history.reject)
+app.command()(history.inbox)
+app.command()(audit.audit)
+app.command()(start.schema)
+
+baselines = _group("baseline", "Accept and check the run that others are held against.")
+baselines.command()(baseline.accept)
+baselines.command()(baseline.verify)
+baselines.command()(baseline.status)
+
+_group("probe", "Try a grader on answers whose score is known.").command()(probe.references)
+
+caches = _group("cache", "Free the space that cached calls take.")
+caches.command()(cache.prune)
+caches.command()(cache.clear)

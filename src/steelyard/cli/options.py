@@ -1,0 +1,30 @@
+"""Arguments and options that several commands share, so that each reads the same everywhere."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+HERE = Path()
+
+SuiteArgument = Annotated[Path, Argument(metavar="[SUITE]", help="A suite file, or its folder.", show_default=False)]
+SuiteOption = Annotated[Path, Option("--suite", metavar="SUITE", help="A suite file, or its folder.")]
+RunArgument = Annotated[str, Argument(metavar="RUN", help="`latest`, `previous`, or the start of a run's id or hash.")]
+
+JsonOption = Annotated[
+    Path | None, Option("--json", metavar="PATH", help="Write the result as JSON; with -, print only that.")
+]
+HtmlOption = Annotated[Path | None, Option("--html", metavar="PATH", help="Write a self-contained HTML report.")]
+MarkdownOption = Annotated[Path | None, Option("--markdown", metavar="PATH", help="Write a pull request comment.")]
+JunitOption = Annotated[Path | None, Option("--junit", metavar="PATH", help="Write JUnit XML.")]
+CsvOption = Annotated[Path | None, Option("--csv", metavar="PATH", help="Write every sample's results as CSV.")]
+
+BaselineOption = Annotated[Path | None, Option("--baseline", metavar="FILE", help="Gate on this baseline file.")]
+BaselineRefOption = Annotated[
+    str | None, Option("--baseline-ref", metavar="GITREF", help="Gate on the baseline as that branch has it.")
+]
+RequireBaselineOption = Annotated[bool, Option("--require-baseline", help="Exit 2 if there is no baseline.")]
+AdvanceBaselineOption = Annotated[bool, Option("--advance-baseline", help="After a pass, move the baseline here.")]
+
+ByOption = Annotated[str | None, Option("--by", metavar="NAME", help="Who decides this.")]
+ReasonOption = Annotated[str | None, Option("--reason", metavar="TEXT", help="Why.")]

@@ -1,0 +1,17 @@
+# yaml-language-server: $schema=.steelyard/suite.schema.json
+name: my-feature
+cases: cases.jsonl
+
+system:
+  python: bot:answer          # or prompt, http or command
+  depends_on: [bot.py]        # answers are cached until one of these files changes
+  deterministic: true         # remove this line once a model answers
+
+checks:
+  - not_empty
+  - no_secrets
+  - contains_expected
+  # - answers                 # a judge: it needs the model below
+
+# models:
+#   judge: {provider: openai, model: gpt-4.1-mini-2025-04-14}

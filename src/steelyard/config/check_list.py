@@ -1,0 +1,102 @@
+"""A suite's checks and its cases' own, each with a name, a model and its files."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from itertools import count
+
+from steelyard.checks.base import Check
+from steelyard.config.checks import parse_checks
+from steelyard.config.judges import JudgeCheck
+from steelyard.config.loading import LoadedSuite
+from steelyard.config.suite import Suite
+from steelyard.core.case import Case
+from steelyard.core.errors import Fault, InputError, SteelyardError, suggest
+from steelyard.datasets.cases import Dataset
+from steelyard.files.yaml import Place
+
+_RESERVED = ("score.", "system.")  # the gate's own rates
+
+
+class CheckList:
+    def __init__(self, loaded: LoadedSuite) -> None:
+        self._suite = loaded.suite
+        self._read = cache(loaded.read)
+        self.shared: list[Check] = []
+        """Those listed in the suite."""
+        self.own: dict[str, list[Check]] = {}
+        """Those that cases bring, by case id."""
+        self.by_name: dict[str, Check] = {}
+        """Cases' own checks of one name are reported as one rate; the first stands for them here."""
+        self.faults: list[Fault] = []
+
+        for index, check in self._prepare(self._suite.checks, lambda at, text: loaded.fault(("checks", *at), text)):
+            name = check.name or check.kind
+            if name in self.by_name:
+                message = f"two checks are named '{name}'. Give each its own `name`."
+                self.faults.append(loaded.fault(("checks", index), message))
+            self.by_name[name] = check.model_copy(update={"name": name})
+            self.shared.append(self.by_name[name])
+
+    def __iter__(self) -> Iterator[Check]:
+        yield from self.shared
+        for checks in self.own.values():
+            yield from checks
+
+    def add_own(self, dataset: Dataset) -> None:
+        for case in dataset.cases:
+            if case.checks:
+                self.own[case.id] = list(self._own_checks(case, partial(dataset.fault, case.id)))
+
+    def _own_checks(self, case: Case, locate: Callable[[str], Fault]) -> Iterator[Check]:
+        taken = {check.name for check in self.shared}
+        prepared = self._prepare(case.checks, lambda _, text: locate(f"case '{case.id}': {text}"))
+        for _, check in sorted(prepared, key=lambda entry: not entry[1].name):  # chosen names first
+            numbered = (check.kind if number == 1 else f"{check.kind}_{number}" for number in count(1))
+            name = check.name or next(name for name in numbered if name not in taken and self._fits(name, check))
+            if name in taken:
+                self.faults.append(locate(f"case '{case.id}' has two checks named '{name}'. Rename one."))
+            elif not self._fits(name, check):
+                message = f"case '{case.id}': '{name}' is a judge, advisory or has a min_rate in some cases only."
+                self.faults.append(locate(f"{message} Make them alike, or use two names."))
+            taken.add(name)
+            named = check.model_copy(update={"name": name})
+            self.by_name.setdefault(name, named)
+            if named.applies_to(case):
+                yield named
+
+    def _fits(self, name: str, check: Check) -> bool:
+        """Whether the check can share a rate with those that already have the name."""
+        pair = (check, self.by_name.get(name, check))
+        return len({(one.advisory, one.min_rate, isinstance(one, JudgeCheck)) for one in pair}) == 1
+
+    def _prepare(self, entries: Sequence[object], locate: Callable[[Place, str], Fault]) -> Iterator[tuple[int, Check]]:
+        checks, problems = parse_checks(entries)
+        self.faults += [locate(place, message) for place, message in problems]
+        for index, check in checks.items():
+            try:
+                if check.name.startswith(_RESERVED):
+                    raise ValueError(f"names that start with {' or '.join(_RESERVED)} are taken. Choose another.")
+                yield index, self._with_models(check).load(self._read)
+            except InputError as error:
+                self.faults += error.faults
+            except (SteelyardError, ValueError) as error:
+                self.faults.append(locate((index, check.kind), f"{check.kind}: {error}"))
+
+    def _with_models(self, check: Check) -> Check:
+        if not isinstance(check, JudgeCheck):
+            return check
+        check = check.model_copy(update={"model": choose_model(check.model, "judge", self._suite)})
+        for name in check.model_names():
+            choose_model(name, "judge", self._suite)
+        return check
+
+
+def choose_model(name: str, usual: str, suite: Suite) -> str:
+    """The key of `models` that is meant: the one named, or else the usual one, or else the only one."""
+    if not suite.models:
+        raise ValueError(f"needs a model. Add `models: {{{name or usual}: {{provider: openai, model: ...}}}}`.")
+    if name and name not in suite.models:
+        raise ValueError(f"there is no '{name}' under `models`. {suggest(name, suite.models)}")
+    if not name and usual not in suite.models and len(suite.models) > 1:
+        raise ValueError(f"say which model to use, with `model:`. Choose from: {', '.join(suite.models)}.")
+    return name or (usual if usual in suite.models else next(iter(suite.models)))

@@ -1,0 +1,74 @@
+"""The entries of a `checks:` list, turned into checks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import ValidationError
+
+from steelyard.checks.base import Check
+from steelyard.checks.catalog import CODE_CHECKS
+from steelyard.config.judges import JUDGES
+from steelyard.config.system import DEFAULT_TIMEOUT, Function, Seconds
+from steelyard.core.errors import suggest
+from steelyard.core.options import Text
+from steelyard.files.validation import explain
+from steelyard.files.yaml import Place
+
+
+class PythonCheck(Check):
+    """The user's own function of a case and an output."""
+
+    kind = "python"
+    shorthand = "call"
+
+    call: Function
+    version: Text | None = None
+    """Stands for whatever decides its verdicts beyond its source, such as a data file."""
+    deterministic: bool = True
+    timeout: Seconds = DEFAULT_TIMEOUT
+
+    def definition(self) -> dict[str, Any]:
+        call = self.call if isinstance(self.call, str) else getattr(self.call, "__qualname__", type(self.call).__name__)
+        return {"call": call} | self.model_dump(include={"negate", "version"}, exclude_defaults=True)
+
+
+_TYPES: tuple[type[Check], ...] = (*CODE_CHECKS, PythonCheck, *JUDGES)
+CHECK_TYPES = {check.kind: check for check in _TYPES}
+
+Problems = list[tuple[Place, str]]
+
+
+def parse_checks(entries: Sequence[object]) -> tuple[dict[int, Check], Problems]:
+    """The checks by their position in the list, and what is wrong with the other entries."""
+    checks: dict[int, Check] = {}
+    problems: Problems = []
+    for index, entry in enumerate(entries):
+        parsed = _parse(entry)
+        if isinstance(parsed, Check):
+            checks[index] = parsed
+        else:
+            problems += [((index, *place), message) for place, message in parsed]
+    return checks, problems
+
+
+def _parse(entry: object) -> Check | Problems:
+    if isinstance(entry, Check):
+        return entry
+    if callable(entry):
+        name = getattr(entry, "__name__", "")
+        return PythonCheck(call=entry, name=name if name.isidentifier() else "")
+    if isinstance(entry, str):
+        entry = {entry: None}
+    if not isinstance(entry, dict) or len(entry) != 1:
+        return [((), "a check is one type, with its options indented below it: `- contains: {text: hello}`.")]
+    [(kind, options)] = entry.items()
+    if (check_type := CHECK_TYPES.get(kind)) is None:
+        return [((), f"unknown check '{kind}'. {suggest(str(kind), CHECK_TYPES)}")]
+    if options is not None and not isinstance(options, dict):
+        if check_type.shorthand is None:
+            return [((kind,), f"{kind}: write its options with their names, as in `{kind}: {{name: ...}}`.")]
+        options = {check_type.shorthand: options}
+    try:
+        return check_type.model_validate(options or {})
+    except ValidationError as error:
+        return [((kind, *place), f"{kind}: {message}") for place, message in explain(error, check_type)]

@@ -1,0 +1,92 @@
+"""Hashes of what a run depends on. They are the same in every checkout, and hold no secret."""
+
+import hashlib
+import inspect
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from steelyard.checks.base import Check
+from steelyard.config.checks import PythonCheck
+from steelyard.config.judges import JudgeCheck
+from steelyard.config.models import ModelOptions
+from steelyard.config.plan import Plan
+from steelyard.config.python_source import local_modules, reachable_source
+from steelyard.config.suite import Suite
+from steelyard.core.hashing import short_digest
+from steelyard.core.run import Fingerprints
+from steelyard.files.text import reading
+
+_LARGEST_TEXT = 8 * 1024 * 1024
+
+
+def check_hash(check: Check, suite: Suite) -> str:
+    """Covers all that decides the check's verdicts. A judge's is also what its calibration belongs to."""
+    parts: list[Any] = [check.kind, check.definition()]
+    if isinstance(check, PythonCheck):
+        parts.append(_source(check.call, suite.folder))
+    if isinstance(check, JudgeCheck):
+        parts += [check.prompt_text(), [model_identity(suite.models[name]) for name in check.model_names()]]
+    return short_digest(parts)
+
+
+def model_identity(model: object) -> dict[str, Any]:
+    if isinstance(model, ModelOptions):
+        return model.identity()
+    return {"provider": type(model).__qualname__, "version": str(getattr(model, "version", ""))}
+
+
+def system_fingerprints(plan: Plan) -> Fingerprints:
+    """The model, the prompts and the system."""
+    suite, system = plan.suite, plan.suite.system
+    model: dict[str, Any] = {"expect_model": system.expect_model}
+    prompts: dict[str, Any] = {}
+    settings = system.model_dump(mode="json", include={"command", "http", "version", "env"}, exclude_defaults=True)
+    settings.get("http", {}).pop("retries", None)
+    files = [file for name in system.depends_on for file in suite.files_matching(name)]
+    if prompt := system.prompt:
+        model["settings"] = model_identity(suite.models[prompt.model])
+        prompts = prompt.model_dump(include={"template", "system", "messages"}, exclude_defaults=True)
+        settings["score"] = prompt.score
+    # The code that is plainly part of the system counts even where `depends_on` forgets it.
+    if isinstance(system.python, str):
+        settings["python"] = system.python
+        files += local_modules(suite.folder, system.python)
+    elif system.python:
+        settings["python"] = _source(system.python, suite.folder)
+    files += [suite.folder / word for word in system.command or () if _is_local_file(suite.folder, word)]
+    return {
+        "model": _hashes(model),
+        "prompts": _hashes(prompts),
+        "system": _hashes(plan.masker.json(settings)) | _file_hashes(files, suite.folder),
+    }
+
+
+def _hashes(pieces: dict[str, Any]) -> dict[str, str]:
+    return {name: short_digest(piece) for name, piece in pieces.items() if piece is not None}
+
+
+def _is_local_file(folder: Path, word: str) -> bool:
+    return not Path(word).is_absolute() and os.path.isfile(folder / word)  # noqa: PTH113 (never raises, whatever the word)
+
+
+def _file_hashes(files: Iterable[Path], folder: Path) -> dict[str, str]:
+    return {Path(os.path.relpath(file, folder)).as_posix(): _content_hash(file) for file in sorted(set(files))}
+
+
+def _content_hash(path: Path) -> str:
+    """Line endings are git's to change, so they do not count."""
+    with reading(path), path.open("rb") as file:
+        if path.stat().st_size > _LARGEST_TEXT:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        return hashlib.sha256(file.read().removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")).hexdigest()[:32]
+
+
+def _source(function: str | Callable[..., Any], folder: Path) -> list[str]:
+    if isinstance(function, str):
+        return reachable_source(folder, function)
+    try:
+        return [inspect.getsource(function)]
+    except (OSError, TypeError):  # typed at a prompt, or not a plain function
+        return []

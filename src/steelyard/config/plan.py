@@ -1,0 +1,128 @@
+"""A plan: a suite with its cases and files read, and everything checked that can be without a call."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from steelyard.checks.base import Check
+from steelyard.config.check_list import CheckList, choose_model
+from steelyard.config.environment import Environment
+from steelyard.config.home import Home
+from steelyard.config.loading import LoadedSuite
+from steelyard.config.models import ModelOptions
+from steelyard.config.suite import Suite
+from steelyard.core.case import Case
+from steelyard.core.errors import Fault, InputError
+from steelyard.core.hashing import digest
+from steelyard.core.secrets import Masker, secret_values
+from steelyard.datasets.cases import Dataset, load_cases
+from steelyard.datasets.source import CaseSource
+
+
+@dataclass(frozen=True)
+class Plan:
+    suite: Suite
+    """With the prompt's files read in and its model named."""
+    home: Home
+    environment: Environment
+    masker: Masker
+    cases: list[Case]
+    checks: CheckList
+    notes: list[str]
+    """What looks like a slip in the dataset."""
+
+    def checks_for(self, case: Case) -> list[Check]:
+        return [*(check for check in self.checks.shared if check.applies_to(case)), *self.checks.own.get(case.id, ())]
+
+
+def make_plan(loaded: LoadedSuite) -> Plan:
+    """Raises InputError with every fault found."""
+    faults: list[Fault] = []
+    suite = _with_prompt_loaded(loaded, faults)
+    checks = CheckList(loaded)
+    try:
+        dataset = _read_cases(loaded)
+    except InputError as error:
+        raise InputError(*faults, *checks.faults, *error.faults) from error
+    checks.add_own(dataset)
+    faults += [*checks.faults, *_unmet_requirements(loaded, dataset)]
+    if not faults and not checks.shared and not checks.own and all(c.expected_score is None for c in dataset.cases):
+        message = "nothing would be checked. Add `checks:`, such as `- not_empty`, or give cases an `expected_score`."
+        faults.append(loaded.fault(("checks",), message))
+    if faults:
+        raise InputError(*faults)
+    cases = [_held_out(case, suite.holdout) for case in dataset.cases]
+    masker = Masker(_credentials(suite, loaded.environment))
+    return Plan(suite, loaded.home, loaded.environment, masker, cases, checks, list(dataset.notes))
+
+
+def _read_cases(loaded: LoadedSuite) -> Dataset:
+    source = loaded.suite.cases
+    if isinstance(source, CaseSource):
+        return load_cases(source, loaded.suite.folder)
+    if loaded.file:
+        return Dataset.from_yaml(loaded.file, ("cases",))
+    return Dataset.from_rows(source, lambda _, message: loaded.fault((), message))
+
+
+def _with_prompt_loaded(loaded: LoadedSuite, faults: list[Fault]) -> Suite:
+    suite = loaded.suite
+    if (prompt := suite.system.prompt) is None:
+        return suite
+    try:
+        prompt = prompt.load(loaded.read).model_copy(update={"model": choose_model(prompt.model, "main", suite)})
+    except InputError as error:
+        faults += error.faults
+    except ValueError as error:
+        faults.append(loaded.fault(("system", "prompt", "model"), f"prompt: {error}"))
+    models = dict(suite.models)
+    if suite.system.timeout and isinstance(model := models.get(prompt.model), ModelOptions):
+        models[prompt.model] = model.model_copy(update={"timeout": suite.system.timeout})
+    return suite.model_copy(update={"system": suite.system.model_copy(update={"prompt": prompt}), "models": models})
+
+
+def _unmet_requirements(loaded: LoadedSuite, dataset: Dataset) -> Iterator[Fault]:
+    suite, requires = loaded.suite, loaded.suite.requires
+    for index, name in enumerate(requires.files):
+        if not (suite.folder / name).exists():
+            yield loaded.fault(("requires", "files", index), f"the suite requires the file {name}, which is missing.")
+    for index, name in enumerate(requires.env):
+        if not loaded.environment.values.get(name):
+            message = f"the suite requires the variable {name}. Export it, or put it in a .env file beside the suite."
+            yield loaded.fault(("requires", "env", index), message)
+    for index, name in enumerate(suite.system.depends_on):
+        if not suite.files_matching(name):
+            message = f"depends_on names {name}, but there is no such file, so a change to it could not be seen."
+            yield loaded.fault(("system", "depends_on", index), message)
+    for case in dataset.cases if requires.fields else ():
+        fields = case.metadata | (case.input if isinstance(case.input, dict) else {}) | case.to_json()
+        if not case.skip and (missing := [name for name in requires.fields if fields.get(name) in (None, "")]):
+            yield dataset.fault(case.id, f"case '{case.id}' has no {', '.join(missing)}, which the suite requires.")
+
+
+def _held_out(case: Case, share: float) -> Case:
+    """By the id alone, so that adding cases moves none, and a larger share keeps all those of a smaller one."""
+    if share and case.split is None and int(digest(["holdout", case.id])[:8], 16) < share * 16**8:
+        return case.model_copy(update={"split": "holdout"})
+    return case
+
+
+def _credentials(suite: Suite, environment: Environment) -> Iterator[str]:
+    """Every value that the environment or the suite marks as secret."""
+    models = [model for model in suite.models.values() if isinstance(model, ModelOptions)]
+    yield from secret_values(environment.values)
+    yield from secret_values(suite.system.env)
+    yield from (environment.values.get(model.api_key_env or "", "") for model in models)
+    endpoints = [(model.base_url or "", model.headers) for model in models]
+    if http := suite.system.http:
+        endpoints.append((http.url, http.headers))
+        if isinstance(http.body, dict):
+            yield from secret_values({key: value for key, value in http.body.items() if isinstance(value, str)})
+    for url, headers in endpoints:
+        yield from (value.split()[-1] for value in secret_values(headers) if value.strip())  # past a "Bearer"
+        try:
+            parts = urlsplit(url)
+        except ValueError:  # the first call reports it
+            continue
+        yield from secret_values(dict(parse_qsl(parts.query)))
+        yield from (parts.password or "", unquote(parts.password or ""))

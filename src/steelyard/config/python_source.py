@@ -1,0 +1,102 @@
+"""The source behind a `module:function`, read without importing it."""
+
+import ast
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from steelyard.files.text import read_text
+
+
+class _Module:
+    """A module in the suite's folder. Installed ones are not followed: their versions are the user's to pin."""
+
+    def __init__(self, folder: Path, name: str) -> None:
+        self.name = name
+        stem = folder.joinpath(*name.split("."))
+        self.path = next((p for p in (stem / "__init__.py", Path(f"{stem}.py")) if name and p.is_file()), None)
+        self.lines = read_text(self.path).split("\n") if self.path else []
+
+    @cached_property
+    def tree(self) -> ast.Module:
+        with suppress(SyntaxError, ValueError):  # importing it reports these, with their line
+            return ast.parse("\n".join(self.lines))
+        return ast.Module([], [])
+
+    def imports(self, within: ast.AST) -> Iterator[tuple[str, str, str | None]]:
+        """(the name that it binds, the module, the name taken from it) of each import."""
+        for node in ast.walk(within):
+            if isinstance(node, ast.Import):
+                yield from ((alias.asname or alias.name.split(".")[0], alias.name, None) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                up = node.level - (self.path is not None and self.path.name == "__init__.py")
+                package = self.name.split(".")[: -up or None] if node.level else []
+                source = ".".join([*package, *filter(None, [node.module])])
+                for alias in node.names:
+                    yield alias.asname or alias.name, source, alias.name
+                    yield alias.asname or alias.name, f"{source}.{alias.name}", None
+
+    def text_of(self, node: ast.stmt) -> str:
+        first = min(part.lineno for part in (node, *getattr(node, "decorator_list", [])))
+        return "\n".join(self.lines[first - 1 : node.end_lineno])
+
+
+def local_modules(folder: Path, reference: str) -> list[Path]:
+    """The function's file, and every file in the folder that it imports, directly or not."""
+    modules: dict[str, _Module] = {}
+    waiting = [reference.partition(":")[0]]
+    while waiting:
+        if (name := waiting.pop()) not in modules:
+            module = modules[name] = _Module(folder, name)
+            waiting += [name.rpartition(".")[0], *(source for _, source, _ in module.imports(module.tree))]
+    return sorted({module.path for module in modules.values() if module.path})
+
+
+def reachable_source(folder: Path, reference: str) -> list[str]:
+    """The function's text, with that of every top-level name in the folder that it uses.
+
+    Editing a helper changes the check that calls it; editing the system in the same file does not.
+    """
+    module_name, _, function = reference.partition(":")
+    modules: dict[str, _Module] = {}
+    texts: set[str] = set()
+    seen: set[tuple[str, str]] = set()
+    waiting = [(module_name, function.split(".")[0])]
+    while waiting:
+        if (wanted := waiting.pop()) in seen:
+            continue
+        seen.add(wanted)
+        module_name, name = wanted
+        module = modules.get(module_name) or modules.setdefault(module_name, _Module(folder, module_name))
+        imports = list(module.imports(module.tree))
+        waiting += [(source, taken) for bound, source, taken in imports if bound == name and taken]
+        waiting += [(source, name) for _, source, taken in imports if taken == "*"]
+        for statement in module.tree.body:
+            if name in _names_set(statement):
+                texts.add(module.text_of(statement))
+                used = {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
+                attributes = {node.attr for node in ast.walk(statement) if isinstance(node, ast.Attribute)}
+                waiting += [(module_name, other) for other in used]
+                whole_modules = [source for bound, source, taken in imports if bound in used and not taken]
+                waiting += [(source, attribute) for source in whole_modules for attribute in attributes]
+    return sorted(texts)
+
+
+def _names_set(node: ast.AST) -> set[str]:
+    """The module's names that a statement defines or changes."""
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        return {node.name}
+    if isinstance(node, ast.Name):
+        return {node.id} if isinstance(node.ctx, ast.Store) else set()
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and isinstance(node.value.func, ast.Attribute):
+        return _root_name(node.value.func)  # WORDS.append(...)
+    if isinstance(node, ast.Subscript | ast.Attribute) and isinstance(node.ctx, ast.Store):
+        return _root_name(node)  # LIMITS["a"] = ...
+    return {name for child in ast.iter_child_nodes(node) for name in _names_set(child)}
+
+
+def _root_name(node: ast.expr) -> set[str]:
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return {node.id} if isinstance(node, ast.Name) else set()

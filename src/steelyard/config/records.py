@@ -1,0 +1,107 @@
+"""A plan as a run records it: its setup, and its cases without their texts."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from steelyard.checks.base import Check
+from steelyard.config.checks import PythonCheck
+from steelyard.config.fingerprints import check_hash, system_fingerprints
+from steelyard.config.judges import JudgeCheck
+from steelyard.config.models import ModelOptions
+from steelyard.config.plan import Plan
+from steelyard.core.case import Case
+from steelyard.core.hashing import short_digest
+from steelyard.core.run import CaseRecord, CheckRecord, Fingerprints, Setup
+
+_LONGEST_FACET = 80
+
+
+def describe_plan(plan: Plan) -> tuple[Setup, list[CaseRecord]]:
+    suite = plan.suite
+    hashes: dict[str, str] = {}
+
+    def own_hash(check: Check) -> str:  # thousands of cases may bring the same function, whose source is read once
+        written = short_digest([check.kind, check.model_dump(mode="json", fallback=lambda value: id(value))])
+        return hashes.get(written) or hashes.setdefault(written, check_hash(check, suite))
+
+    cases = [
+        _case_record(case, {check.name: own_hash(check) for check in plan.checks.own.get(case.id, ())}, plan)
+        for case in plan.cases
+    ]
+    shared = {check.name: _check_record(check, plan) for check in plan.checks.shared}
+    own = {
+        name: replace(_check_record(check, plan), definition={}, hash="", tags=(), own=True)
+        for name, check in plan.checks.by_name.items()
+        if name not in shared
+    }
+    fingerprints: Fingerprints = system_fingerprints(plan) | {
+        "checks": {name: _placed_hash(check) for name, check in shared.items() if not check.judge},
+        "judges": {name: _placed_hash(check) for name, check in shared.items() if check.judge},
+        "dataset": {"cases": _dataset_hash(cases)},
+    }
+    model = suite.models[suite.system.prompt.model] if suite.system.prompt else None
+    required = suite.baseline is not None if suite.gate.require_baseline is None else suite.gate.require_baseline
+    setup = Setup(
+        suite=suite.name,
+        gate=suite.gate.model_copy(update={"require_baseline": required}),
+        checks=shared | own,
+        fingerprints={part: pieces for part, pieces in fingerprints.items() if pieces},
+        deterministic=suite.system.deterministic,
+        asked_model=model.model if isinstance(model, ModelOptions) else None,
+        expect_model=suite.system.expect_model,
+        warnings=suite.warnings,
+    )
+    return setup, cases
+
+
+def _check_record(check: Check, plan: Plan) -> CheckRecord:
+    judge = isinstance(check, JudgeCheck)
+    return CheckRecord(
+        kind=check.kind,
+        definition=plan.masker.json(check.definition()),
+        hash=check_hash(check, plan.suite),
+        tags=tuple(sorted(check.tags)),
+        min_rate=check.min_rate,
+        advisory=check.advisory,
+        deterministic=check.deterministic if isinstance(check, PythonCheck) else not judge,
+        judge=judge,
+    )
+
+
+def _placed_hash(check: CheckRecord) -> str:
+    return short_digest([check.hash, check.tags])
+
+
+def _dataset_hash(cases: Iterable[CaseRecord]) -> str:
+    asked = (short_digest([c.id, c.content_hash, c.own_checks, c.holdout, bool(c.skip)]) for c in cases)
+    return short_digest(sorted(asked))
+
+
+def _case_record(case: Case, own_checks: dict[str, str], plan: Plan) -> CaseRecord:
+    return CaseRecord(
+        id=case.id,
+        content_hash=case.content_hash(),
+        tags=tuple(sorted(set(case.tags))),
+        own_checks=own_checks,
+        critical=case.critical,
+        holdout=case.split == "holdout",
+        skip=plan.masker.text(case.skip) if case.skip else None,
+        group=case.group,
+        expected_score=case.expected_score,
+        max_score=case.max_score,
+        tolerance=case.tolerance,
+        facets={name: tuple(map(plan.masker.text, values)) for name, values in _facets(case).items()},
+    )
+
+
+def _facets(case: Case) -> dict[str, list[str]]:
+    facets = {}
+    for name, value in case.metadata.items() if case.expected_score is not None else ():
+        items = value if isinstance(value, list) else [value]
+        texts = [str(item) for item in items if isinstance(item, str | int | float) and item != ""]
+        if texts and all(len(text) <= _LONGEST_FACET for text in texts):
+            facets[name] = texts
+    if case.expected is not None:
+        short = isinstance(case.expected, str) and len(case.expected) <= _LONGEST_FACET and case.split != "holdout"
+        facets["expected"] = [str(case.expected) if short else short_digest(case.expected)]
+    return facets

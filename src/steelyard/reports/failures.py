@@ -1,0 +1,73 @@
+"""The few failures that explain a result best."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice, zip_longest
+
+from steelyard.core.case import Case
+from steelyard.core.transcript import Attempt, Transcript
+from steelyard.reports.material import Material
+
+
+@dataclass(frozen=True)
+class Failure:
+    case: Case
+    attempt: Attempt
+    check: str
+    reason: str
+    before: str | None
+    """The earlier run's answer, where this case broke."""
+
+
+def first_failures(material: Material, most: int) -> list[Failure]:
+    """One a case: those behind the decision first, taking turns among its causes, then any others."""
+    wanted: dict[str, str | None] = {}
+    for case_id, check in _candidates(material):
+        if len(wanted) == most:
+            break
+        wanted.setdefault(case_id, check)
+    document = material.document
+    broke = {case_id for found in (*document.regressions, *document.inconclusive) for case_id in found.broke}
+    failures = {}
+    for transcript in islice(material.transcripts(wanted), len(wanted)):
+        case = transcript.case
+        before = material.earlier.outputs(case.id) if material.earlier and case.id in broke else []
+        faults = sorted(_faults(transcript), key=lambda fault: fault[1] != wanted[case.id])
+        if faults:
+            failures[case.id] = Failure(case, *faults[0], before=next(iter(before), None))
+    return [failures[case_id] for case_id in wanted if case_id in failures]
+
+
+def _candidates(material: Material) -> Iterator[tuple[str, str | None]]:
+    document = material.document
+    causes = [
+        [(case_id, found.check) for case_id in found.cases]
+        for found in document.obstacles
+        if found.decision != "needs_approval"
+    ]
+    causes += [
+        [(case_id, found.check) for case_id in found.broke] for found in (*document.regressions, *document.inconclusive)
+    ]
+    yield from (candidate for turn in zip_longest(*causes) for candidate in turn if candidate)
+    for status in ("error", "fail"):
+        for case in material.run.measured:
+            for sample in () if case.holdout else case.samples:
+                unscored = case.expected_score is not None and sample.score is None
+                if status == "error" and (sample.system_error or unscored):
+                    yield case.id, None
+                yield from ((case.id, name) for name, verdict in sample.verdicts.items() if verdict == status)
+
+
+def _faults(transcript: Transcript) -> Iterator[tuple[Attempt, str, str]]:
+    expected = transcript.case.expected_score
+    for attempt in transcript.attempts:
+        output = attempt.output
+        if output.error is not None:
+            yield attempt, "system", f"error: {output.error}"
+            continue
+        for name, verdict in attempt.verdicts.items():
+            if verdict.status in ("fail", "error"):
+                yield attempt, name, f"error: {verdict.reason}" if verdict.status == "error" else verdict.reason
+        if expected is not None and output.score != expected:
+            given = "error: no score" if output.score is None else f"{output.score:g}"
+            yield attempt, "score", f"{given}, where {expected:g} was expected"

@@ -1,0 +1,64 @@
+"""The table of rates, as rows of cells: each check, and under it its tags."""
+
+from dataclasses import dataclass
+
+from steelyard.analysis.document import CheckResult, Difference, Document, Tally
+from steelyard.reports.wording import one_line, percent, span
+
+HEADINGS = ("check", "rate", "95% range", "passed", "errors", "baseline")
+
+_MARKS = {
+    "regression": "REGRESSION",
+    "inconclusive": "inconclusive",
+    "within_noise": "within noise",
+    "better": "better",
+}
+
+
+@dataclass(frozen=True)
+class RateRow:
+    check: str
+    tag: str | None
+    tally: Tally
+    difference: Difference | None
+
+    def cells(self) -> tuple[str, ...]:
+        tally = self.tally
+        name = one_line(self.check, 32) if self.tag is None else f"  {one_line(self.tag, 30)}"
+        passed = f"{tally.passed:,}/{tally.passed + tally.failed:,}"
+        before = percent(self.difference.baseline) if self.difference else ""
+        return name, percent(tally.rate), span(tally.interval), passed, f"{tally.errors:,}", before
+
+    def remarks(self) -> list[str]:
+        remarks = [_MARKS.get(self.difference.outcome, "") if self.difference else ""]
+        if isinstance(check := self.tally, CheckResult):
+            remarks.append("advisory" if check.advisory else "")
+            if check.flaky_share:
+                remarks.append(f"{percent(check.flaky_share)} flaky, {percent(check.all_pass_rate)} always pass")
+            if check.errors_counted_as_failed:
+                remarks.append(f"{check.errors_counted_as_failed:,} of the fails were errors")
+        return [remark for remark in remarks if remark]
+
+    def importance(self) -> tuple[bool, bool, bool, float]:
+        outcome = self.difference.outcome if self.difference else None
+        rate = 1 if self.tally.rate is None else self.tally.rate
+        return outcome == "regression", self.tag is None, bool(self.tally.errors), -rate
+
+
+def rate_rows(document: Document, most: int | None = None) -> tuple[list[RateRow], int]:
+    """The rows, and how many were left out: past `most`, the best-looking go first."""
+    differences = {(d.check, d.tag): d for d in (document.comparison.differences if document.comparison else ())}
+    rows = [
+        RateRow(name, tag, tally, differences.get((name, tag)))
+        for name, check in document.checks.items()
+        for tag, tally in ((None, check), *check.tags.items())
+    ]
+    if most is None or len(rows) <= most:
+        return rows, 0
+    # Once there is no room for all, a tag that passed everything says no more than its check's row.
+    telling = [row for row in rows if row.tag is None or row.tally.failed or row.tally.errors]
+    kept: set[tuple[str, str | None]] = set()
+    for row in sorted(telling, key=RateRow.importance, reverse=True):
+        if len(with_row := kept | {(row.check, None), (row.check, row.tag)}) <= most:
+            kept = with_row
+    return [row for row in rows if (row.check, row.tag) in kept], len(rows) - len(kept)

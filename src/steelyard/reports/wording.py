@@ -1,0 +1,85 @@
+"""Figures and users' text as every report words them."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from steelyard.analysis.document import Document, Interval
+from steelyard.core.case import as_text
+from steelyard.core.output import Output
+from steelyard.core.run import Usage
+
+# Control characters, which start terminal escapes, and the marks that reorder the text around them.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """The text with what a terminal or an XML parser would act on written out, as in `\\x1b`."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, most: int = 200) -> str:
+    line = printable(" ".join(text[: most * 20].split()))
+    return line if len(line) <= most else f"{line[: most - 3]}..."
+
+
+def percent(share: float | None) -> str:
+    """Never rounded to 0% or 100% when it is neither."""
+    if share is None:
+        return "-"
+    return f"{share if share in (0, 1) else min(max(share, 0.001), 0.999):.1%}"
+
+
+def span(interval: Interval | None) -> str:
+    return "-" if interval is None else f"{interval[0] * 100:.0f}-{interval[1] * 100:.0f}%"
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.2g}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listing(names: Sequence[str], most: int) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(one_line(name, 40) for name in names[:most]) + rest
+
+
+def answer_of(output: Output) -> str:
+    """What to show for an output, whatever it holds."""
+    if output.error is not None:
+        return f"(error: {output.error})"
+    if output.output is not None or output.json is not None:
+        return output.text
+    return as_text({name: value for name, value in output.to_json().items() if name not in _ABOUT_THE_CALL})
+
+
+_ABOUT_THE_CALL = ("model", "tokens", "cost", "latency")
+
+
+def call_lines(document: Document) -> Iterator[str]:
+    """For the system and the judges: who answered, and what it took."""
+    for role, usage in document.usage.items():
+        if usage.calls and (facts := list(_facts(usage))):
+            yield f"{role}: {', '.join(facts)}"
+
+
+def _facts(usage: Usage) -> Iterator[str]:
+    models = sorted(usage.models.items(), key=lambda entry: -entry[1])
+    for model, calls in models[:3]:
+        yield f"{model} in {calls:,} of {plural(usage.calls, 'call')}"
+    if len(models) > 3:
+        yield plural(len(models) - 3, "other model")
+    if usage.replayed:
+        yield f"{usage.replayed:,} replayed from the cache"
+    if usage.retries:
+        yield f"{usage.retries:,} retried"
+    if usage.tokens:
+        yield plural(usage.tokens, "token")
+        if usage.cost is None:
+            yield "cost unknown"
+    if usage.cost is not None:
+        unknown = f" and {plural(usage.unpriced, 'call')} of unknown cost" if usage.unpriced else ""
+        paid = f" ({dollars(usage.spent or 0)} paid now)" if usage.replayed else ""
+        yield f"{dollars(usage.cost)}{unknown}{paid}"

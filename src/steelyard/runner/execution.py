@@ -1,0 +1,144 @@
+"""Taking a run's samples: many at a time, each stored as it finishes."""
+
+import asyncio
+import json
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, replace
+
+from steelyard.analysis.document import Caution, Reference
+from steelyard.analysis.early_stop import nothing_suspicious
+from steelyard.core.case import Case
+from steelyard.core.run import Run, Sample
+from steelyard.core.secrets import MASK
+from steelyard.core.transcript import Attempt, has_error
+from steelyard.datasets.outputs import RecordedOutputs
+from steelyard.lab.recording import Recording
+from steelyard.providers.model import Models
+from steelyard.runner.answering import Answers, LiveAnswers, RecordedAnswers
+from steelyard.runner.budget import Budget
+from steelyard.runner.grading import Grading
+from steelyard.runner.request import Request
+from steelyard.runner.tasks import together
+from steelyard.store.cache import StoredCache
+from steelyard.store.database import Database
+from steelyard.store.recorder import Recorder
+from steelyard.store.runs import Runs
+
+Progress = Callable[[int, int], None]
+"""Told how many samples are done, and of how many."""
+
+Job = tuple[Case, int]
+
+
+async def execute(
+    request: Request, database: Database, references: Sequence[Reference], progress: Progress | None = None
+) -> tuple[Run, list[Caution]]:
+    """The run as it is stored, and what was noticed on the way."""
+    plan, options, suite = request.plan, request.options, request.plan.suite
+    started = time.perf_counter()
+    concurrency = options.concurrency or suite.concurrency
+    slots = asyncio.Semaphore(concurrency)
+    cache = StoredCache(database, plan.masker, shared=options.cache)
+    cautions: list[Caution] = []
+    async with AsyncExitStack() as resources:
+        models = Models(suite.models, env=plan.environment.values, folder=suite.folder, cache=cache)
+        resources.push_async_callback(models.aclose)
+        answers: Answers
+        if options.outputs:
+            outputs = resources.enter_context(RecordedOutputs(options.outputs, {case.id for case in plan.cases}))
+            recording = Recording(outputs, request.cases, options.repeats)
+            answers, cautions = RecordedAnswers(recording), recording.cautions()
+        else:
+            answers = live = LiveAnswers(plan, models, cache, slots, options.repeats or suite.repeats)
+            resources.push_async_callback(live.system.aclose)
+        grading = Grading(plan, models, slots)
+        resources.push_async_callback(grading.aclose)
+        budget = Budget(options.max_cost, system_is_live=not options.outputs)
+        budget.refuse_unknown_prices(plan, models)
+        await grading.start()
+
+        recorder = request.open(database)
+        cache.run = recorder.number
+        sampler = _Sampler(request, Runs(database), recorder, answers, grading, budget, concurrency, progress)
+        header = await sampler.take_all(references)
+    setup = replace(header.setup, workspace=header.setup.workspace | grading.files_read)
+    return recorder.finish(replace(header, setup=setup, seconds=round(time.perf_counter() - started, 3))), cautions
+
+
+@dataclass
+class _Sampler:
+    request: Request
+    runs: Runs
+    recorder: Recorder
+    answers: Answers
+    grading: Grading
+    budget: Budget
+    concurrency: int
+    progress: Progress | None
+
+    def __post_init__(self) -> None:
+        cases = {case.id: case for case in self.request.cases}
+        retrying = self.request.options.retry_errors
+        self._stored: dict[tuple[str, int], bool] = {
+            (case_id, repeat): not (retrying and _has_error(cases[case_id], sample))
+            for case_id, repeat, sample in self.runs.samples(self.recorder.header.id)
+        }
+        """For each sample that an earlier command stored, whether it stands."""
+        self._done = sum(self._stored.values())
+        self._total = sum(map(self.answers.repeats, self.request.cases))
+        self._unfinished: str | None = None
+
+    async def take_all(self, references: Sequence[Reference]) -> Run:
+        """The run's header as it is afterwards."""
+        cases, scope = self.request.cases, self.request.options.scope()
+        if self.request.options.early_stop:
+            await self._take((case, 0) for case in cases)
+            skippable = any(self.answers.repeats(case) > 1 and not case.critical for case in cases)
+            if skippable and not self._unfinished and nothing_suspicious(self._first_repeat(), references):
+                cases, scope = [case for case in cases if case.critical], replace(scope, stopped_early=True)
+        first = int(self.request.options.early_stop)
+        await self._take((case, repeat) for case in cases for repeat in range(first, self.answers.repeats(case)))
+        return replace(self.recorder.header, scope=scope, unfinished=self._unfinished)
+
+    def _first_repeat(self) -> Run:
+        """Only the first, so that a resumed run decides as an unbroken one would."""
+        run = self.recorder.so_far()
+        return replace(run, cases=tuple(replace(case, samples=case.samples[:1]) for case in run.cases), unfinished=None)
+
+    async def _take(self, jobs: Iterator[Job]) -> None:
+        due = ((case, repeat) for case, repeat in jobs if not self._stored.get((case.id, repeat)))
+        await together(self._work(due) for _ in range(min(self.concurrency, self._total)))
+
+    async def _work(self, jobs: Iterator[Job]) -> None:
+        """One of several that draw on the same jobs, so a slow case holds up no other."""
+        for case, repeat in jobs:
+            if reason := self.budget.exhausted:
+                self._unfinished = reason
+                return
+            kept = self._reusable(case, repeat)
+            attempt = await self.grading.grade(case, kept or await self.answers.attempt(case, repeat))
+            self.budget.charge(attempt, already_paid=kept)
+            self.recorder.add(case, attempt, costly=not self.request.options.outputs or bool(attempt.judge_calls))
+            self._done += 1
+            if self.progress:
+                self.progress(self._done, self._total)
+            await asyncio.sleep(0)  # with nothing to wait for, Ctrl-C would otherwise go unheard
+
+    def _reusable(self, case: Case, repeat: int) -> Attempt | None:
+        """A stored attempt in which only checks ended in an error, without those verdicts."""
+        if (case.id, repeat) not in self._stored:
+            return None
+        attempt = next(one for one in self.runs.attempts(self.recorder.number, case.id) if one.repeat == repeat)
+        # A masked output is no longer what the system said.
+        if has_error(case, attempt.output) or MASK in json.dumps(attempt.output.to_json()):
+            return None
+        verdicts = {name: verdict for name, verdict in attempt.verdicts.items() if verdict.status != "error"}
+        calls = {name: calls for name, calls in attempt.judge_calls.items() if name in verdicts}
+        return replace(attempt, verdicts=verdicts, judge_calls=calls)
+
+
+def _has_error(case: Case, sample: Sample) -> bool:
+    unscored = case.expected_score is not None and sample.score is None
+    return sample.system_error or unscored or "error" in sample.verdicts.values()

@@ -1,0 +1,65 @@
+"""What may be asked of one run, beyond what its suite says."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from steelyard.core.options import Options, Texts
+from steelyard.core.run import Scope
+
+Count = Annotated[int, Field(ge=1)]
+
+MEASURING = frozenset({"outputs", "repeats", "sample", "tags", "split", "only_failed", "shard", "early_stop", "cache"})
+"""The options that decide what is measured. A run that is resumed keeps them."""
+
+
+class RunOptions(Options):
+    """The flags of `steelyard run`, and the keywords of `steelyard.run`."""
+
+    outputs: Path | None = None
+    repeats: Count | None = None
+    sample: Count | None = None
+    tags: Texts = []
+    split: Literal["dev", "holdout", "all"] = "dev"
+    only_failed: bool = False
+    shard: tuple[int, int] | None = None
+    early_stop: bool = False
+    cache: bool = True
+
+    concurrency: Count | None = None
+    executor: Literal["local", "ray"] = "local"
+    max_cost: Annotated[float, Field(ge=0)] | None = None
+    resume: bool = False
+    retry_errors: bool = False
+
+    baseline: Path | None = None
+    baseline_ref: Annotated[str, Field(min_length=1)] | None = None
+    require_baseline: bool = False
+    advance_baseline: bool = False
+
+    @field_validator("outputs", "baseline")
+    @classmethod
+    def _from_here(cls, path: Path | None) -> Path | None:
+        return path and path.absolute()
+
+    @field_validator("shard", mode="before")
+    @classmethod
+    def _written_as_fraction(cls, value: object) -> object:
+        if value is None:
+            return None
+        parts = [str(part) for part in value] if isinstance(value, tuple | list) else str(value).split("/")
+        if len(parts) != 2 or not all(map(str.isdecimal, parts)) or not 1 <= int(parts[0]) <= int(parts[1]):
+            raise ValueError("write it as I/N with I from 1 to N, such as 2/4")
+        return parts
+
+    @model_validator(mode="after")
+    def _compatible(self) -> Self:
+        if self.shard and self.early_stop:
+            raise ValueError("--early-stop needs the whole run's first repeat, which a --shard does not have")
+        if self.advance_baseline and self.baseline_ref:
+            raise ValueError("--advance-baseline cannot move another branch's baseline; leave --baseline-ref out")
+        return self
+
+    def scope(self) -> Scope:
+        return Scope(self.split, tuple(sorted(self.tags)), self.sample, self.only_failed, self.shard)

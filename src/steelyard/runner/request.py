@@ -1,0 +1,92 @@
+"""What a run is to measure: a new run, one that is resumed, or one that has its errors redone."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import Any, get_args
+
+from steelyard.config.plan import Plan
+from steelyard.config.records import describe_plan
+from steelyard.core.case import Case
+from steelyard.core.errors import SteelyardError
+from steelyard.core.hashing import digest
+from steelyard.core.run import CaseRecord, Part, Run, Setup
+from steelyard.files.text import reading
+from steelyard.repository.git import current_commit
+from steelyard.runner.options import MEASURING, RunOptions
+from steelyard.runner.selection import failed_cases, select_cases
+from steelyard.store.database import Database, now
+from steelyard.store.recorder import Recorder, new_run_id
+from steelyard.store.runs import Runs
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a run is to measure, settled before anything is stored or called."""
+
+    plan: Plan
+    options: RunOptions
+    cases: list[Case]
+    setup: Setup
+    records: list[CaseRecord]
+    stored: dict[str, Any]
+    """What a later command needs to carry this run on, and to see that nothing has changed since."""
+    earlier: str | None
+    """The id of the run that this one carries on."""
+
+    def open(self, database: Database) -> Recorder:
+        plan = self.plan
+        if self.earlier and self.options.resume:
+            return Recorder(database, self.earlier, plan.masker)
+        commit = current_commit(plan.suite.folder)
+        header = Run(new_run_id(), self.setup, (), self.options.scope(), started=now(), commit=commit)
+        cases = zip(self.records, plan.cases, strict=True)
+        recorder = Recorder.begin(database, header, cases, plan.masker, self.stored)
+        if self.earlier:  # a finished run never changes, so its errors are redone in a copy
+            recorder.copy_samples(self.earlier)
+        return recorder
+
+
+def settle_request(plan: Plan, options: RunOptions, database: Database) -> Request:
+    runs, name = Runs(database), plan.suite.name
+    earlier, stored = None, dict[str, Any]()
+    if options.resume or options.retry_errors:
+        if not (found := runs.latest(name, finished=not options.resume)):
+            wanted = "unfinished run to resume" if options.resume else "finished run whose errors could be redone"
+            raise SteelyardError(f"suite '{name}' has no {wanted}. Start a new one with `steelyard run`.")
+        earlier, stored = found
+        options = _with_earlier_options(options, stored["options"], earlier)
+    failed = stored.get("failed", [])
+    if options.only_failed and not earlier:
+        failed = sorted(failed_cases(runs.load(runs.find("latest", name))))
+    cases = select_cases(plan.cases, options.scope(), set(failed))
+    setup, records = describe_plan(plan)
+    setup = replace(setup, recorded=options.outputs is not None)
+    state = _state(plan, options, setup)
+    if earlier and (changed := [part for part in state if state[part] != stored["state"].get(part)]):
+        raise SteelyardError(
+            f"run {earlier} cannot be carried on, because these changed since: {', '.join(changed)}. "
+            "Undo the change, or start a new run; calls that are cached will not be made again."
+        )
+    stored = {"options": options.model_dump(mode="json", include=set(MEASURING)), "failed": failed, "state": state}
+    return Request(plan, options, cases, setup, records, stored, earlier)
+
+
+def _with_earlier_options(options: RunOptions, stored: dict[str, Any], run_id: str) -> RunOptions:
+    earlier = RunOptions.model_validate(stored)
+    for name in sorted(MEASURING & options.model_dump(exclude_defaults=True).keys()):
+        if getattr(options, name) != getattr(earlier, name):
+            raise SteelyardError(f"run {run_id} was started with another `{name}`. Leave that option out.")
+    return options.model_copy(update={name: getattr(earlier, name) for name in MEASURING})
+
+
+def _state(plan: Plan, options: RunOptions, setup: Setup) -> dict[str, str]:
+    """A hash of each thing that must stay the same from the start of a run to its end."""
+    rules = {name: [check.min_rate, check.advisory] for name, check in setup.checks.items()}
+    state: dict[str, Any] = {part: setup.fingerprints.get(part) for part in get_args(Part)}
+    state["dataset"] = [state["dataset"], sorted(digest(case.to_json()) for case in plan.cases)]
+    state["gate"] = [setup.gate.model_dump(), setup.warnings.model_dump(), setup.deterministic, rules]
+    state["repeats"] = options.repeats or plan.suite.repeats
+    if options.outputs:
+        with reading(options.outputs), options.outputs.open("rb") as file:
+            state["recorded outputs"] = hashlib.file_digest(file, "sha256").hexdigest()
+    return {part: digest(value) for part, value in state.items()}

@@ -1,0 +1,53 @@
+"""Which of a suite's cases a run takes."""
+
+from collections.abc import Collection, Sequence
+
+from steelyard.analysis.sampling import choose_sample
+from steelyard.core.case import Case
+from steelyard.core.errors import SteelyardError, suggest
+from steelyard.core.run import CaseRecord, Run, Sample, Scope
+
+
+def select_cases(cases: Sequence[Case], scope: Scope, failed: Collection[str] = ()) -> list[Case]:
+    """A filter that leaves nothing is an error: a run of no cases must not look like a pass."""
+    chosen = [case for case in cases if not case.skip]
+    if not chosen:
+        raise SteelyardError("every case has `skip`, so there is nothing to run.")
+    if scope.split != "all":
+        chosen = [case for case in chosen if (case.split or "dev") == scope.split]
+        if not chosen:
+            raise SteelyardError(f"no case is in the {scope.split} split. Set `split` on cases, or choose another.")
+    if scope.tags:
+        known = {tag for case in chosen for tag in _slices(case)}
+        for tag in scope.tags:
+            if tag not in known:
+                raise SteelyardError(f"no case to run has the tag '{tag}'. {suggest(tag, known)}")
+        chosen = [case for case in chosen if not set(scope.tags).isdisjoint(_slices(case))]
+    if scope.only_failed:
+        chosen = [case for case in chosen if case.id in failed]
+        if not chosen:
+            raise SteelyardError("none of these cases failed in the latest run. Run without --only-failed.")
+    if scope.sample:
+        sampled = choose_sample(chosen, scope.sample)
+        chosen = [case for case in chosen if case.id in sampled]
+    if scope.shard:
+        index, shards = scope.shard
+        if shards > len(chosen):
+            raise SteelyardError(f"{len(chosen)} cases cannot fill {shards} shards. Use fewer shards.")
+        dealt = set(sorted(case.id for case in chosen)[index - 1 :: shards])
+        chosen = [case for case in chosen if case.id in dealt]
+    return chosen
+
+
+def failed_cases(run: Run) -> set[str]:
+    """The ids of the cases with any fail, error or wrong score."""
+    return {case.id for case in run.measured if not all(_is_right(case, sample) for sample in case.samples)}
+
+
+def _is_right(case: CaseRecord, sample: Sample) -> bool:
+    scored_right = case.expected_score is None or sample.score == case.expected_score
+    return scored_right and not sample.system_error and not {"fail", "error"} & set(sample.verdicts.values())
+
+
+def _slices(case: Case) -> list[str]:
+    return case.tags if case.group is None else [*case.tags, f"group:{case.group}"]

@@ -1,0 +1,132 @@
+"""The SQLite file: its tables, and its failures in plain words."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Self
+
+from steelyard.core.errors import SteelyardError
+
+FORMAT = 1
+FOLDER = ".steelyard"
+
+_TABLES = """
+CREATE TABLE IF NOT EXISTS runs (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, suite TEXT NOT NULL, started TEXT NOT NULL,
+    header TEXT NOT NULL, request TEXT NOT NULL, finished INTEGER NOT NULL DEFAULT 0,
+    hash TEXT, decision TEXT, rates TEXT, document TEXT);
+CREATE TABLE IF NOT EXISTS cases (
+    run INTEGER NOT NULL, position INTEGER NOT NULL, id TEXT NOT NULL, record TEXT NOT NULL, content TEXT NOT NULL,
+    PRIMARY KEY (run, position));
+CREATE TABLE IF NOT EXISTS samples (
+    run INTEGER NOT NULL, case_id TEXT NOT NULL, repeat INTEGER NOT NULL, figures TEXT NOT NULL, texts TEXT NOT NULL,
+    PRIMARY KEY (run, case_id, repeat));
+CREATE TABLE IF NOT EXISTS cache (key TEXT PRIMARY KEY, run INTEGER, used TEXT NOT NULL, value TEXT NOT NULL);
+CREATE INDEX IF NOT EXISTS cache_by_run ON cache (run) WHERE run IS NOT NULL;
+CREATE TABLE IF NOT EXISTS events (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, suite TEXT NOT NULL, at TEXT NOT NULL,
+    fields TEXT NOT NULL);
+"""
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+class Database:
+    """One connection to a suite folder's store. Several processes may have one at a time."""
+
+    def __init__(self, suite_folder: Path) -> None:
+        self.path = suite_folder / FOLDER / "store.sqlite"
+        with self._explaining():
+            self.path.parent.mkdir(exist_ok=True)
+            if not (ignore := self.path.with_name(".gitignore")).exists():
+                ignore.write_text("*\n", encoding="utf-8")
+            self._connection = sqlite3.connect(self.path, timeout=120, isolation_level=None)
+        try:
+            self._prepare()
+        except SteelyardError:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def rows(self, query: str, *values: object) -> Iterator[Any]:
+        """Rows one at a time, so that none of a large run's texts need be held."""
+        with self._explaining():
+            # Not `yield from`, which would close the cursor, perhaps after the connection, when a reader stops early.
+            for row in self._connection.execute(query, values):  # noqa: UP028
+                yield row
+
+    def first(self, query: str, *values: object) -> Any:
+        with self._explaining():
+            return self._connection.execute(query, values).fetchone()
+
+    def change(self, statement: str, *values: object) -> sqlite3.Cursor:
+        with self._explaining():
+            return self._connection.execute(statement, values)
+
+    def change_many(self, statement: str, rows: Iterable[Sequence[object]]) -> None:
+        with self._explaining():
+            self._connection.executemany(statement, rows)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All of the changes or none. Other runs wait meanwhile, so keep it short."""
+        with self._explaining(), self._connection:
+            self._connection.execute("BEGIN IMMEDIATE")
+            yield
+
+    def _prepare(self) -> None:
+        [found] = self.first("PRAGMA user_version")
+        if found > FORMAT:
+            raise SteelyardError(
+                f"{self.path} has store format {found}, and this Steelyard reads up to {FORMAT}. Upgrade Steelyard."
+            )
+        # With a write-ahead log, a commit survives a killed process without waiting for the disk.
+        self.change("PRAGMA synchronous = NORMAL")
+        if found == 0:
+            self._use_write_ahead_log()
+            with self.transaction():
+                for statement in (*_TABLES.split(";"), f"PRAGMA user_version = {FORMAT}"):
+                    self.change(statement)
+
+    def _use_write_ahead_log(self) -> None:
+        # SQLite does not wait for this lock. Another process holds it only while making the same, lasting, change.
+        with self._explaining():
+            try:
+                self._connection.execute("PRAGMA journal_mode = WAL")
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    raise
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.ProgrammingError:
+            raise
+        except (sqlite3.Error, OSError) as error:
+            raise self.failure(error) from error
+
+    def failure(self, error: Exception) -> SteelyardError:
+        name = getattr(error, "sqlite_errorname", "")
+        if isinstance(error, OSError) or name.startswith(_UNWRITABLE):
+            advice = "Check that the disk has room and the folder is writable; earlier runs and the baseline are whole."
+            return SteelyardError(f"cannot write to {self.path}: {error}. {advice}")
+        if name.startswith("SQLITE_BUSY"):
+            return SteelyardError(f"another process keeps {self.path} locked. Try again when it has finished.")
+        advice = "Move it aside to start a new one; the baseline is a separate file and is whole."
+        return SteelyardError(f"{self.path} is damaged ({str(error).splitlines()[0]}). {advice}")
+
+
+_UNWRITABLE = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")

@@ -1,0 +1,102 @@
+"""How runs are written in the store's columns. Figures and texts are apart, so that a summary reads no text."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+
+from steelyard.checks.wording import is_refusal
+from steelyard.core.calls import Call
+from steelyard.core.case import Case
+from steelyard.core.hashing import short_digest
+from steelyard.core.output import Output
+from steelyard.core.run import Sample
+from steelyard.core.secrets import Masker
+from steelyard.core.transcript import Attempt
+from steelyard.core.verdict import Verdict
+
+T = TypeVar("T")
+
+_LONGEST_REFUSAL = 300  # a longer text is an explanation, even if it says what the grader cannot do
+
+
+@dataclass(frozen=True)
+class Figures:
+    sample: Sample
+    system_calls: list[Call] = field(default_factory=list)
+    judge_calls: dict[str, list[Call]] = field(default_factory=dict)
+    replayed: bool = False
+
+
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+def encode(record: object) -> str:
+    return _adapter(type(record)).dump_json(record, exclude_defaults=True).decode()
+
+
+def decode(kind: type[T], text: str) -> T:
+    record: T = _adapter(kind).validate_json(text)
+    return record
+
+
+def figures_of(case: Case, attempt: Attempt, masker: Masker, *, recorded: bool) -> Figures:
+    output = attempt.output
+    content = output.to_json()
+    if not recorded:
+        content.pop("latency", None)  # measured, so never the same twice
+    explanation = _explanation(output) if case.expected_score is not None else None
+    refused = explanation is not None and len(explanation) < _LONGEST_REFUSAL and is_refusal(explanation)
+    sample = Sample(
+        verdicts={name: verdict.status for name, verdict in attempt.verdicts.items()},
+        system_error=output.error is not None,
+        score=None if output.error or refused else output.score,
+        explanation_length=None if explanation is None else len(explanation),
+        output_hash=None if output.error else short_digest(content),
+        cost=output.cost,
+        latency=output.latency,
+    )
+
+    def masked(calls: list[Call]) -> list[Call]:
+        return [replace(call, model=call.model and masker.text(call.model)) for call in calls]
+
+    judge_calls = {name: masked(calls) for name, calls in attempt.judge_calls.items() if calls}
+    return Figures(sample, masked(attempt.system_calls), judge_calls, attempt.replayed)
+
+
+def _explanation(output: Output) -> str | None:
+    named = ((output.metadata or {}).get(key) for key in ("explanation", "reason"))
+    return next((text.strip() for text in (*named, output.output) if isinstance(text, str)), None)
+
+
+def encode_texts(attempt: Attempt, masker: Masker) -> str:
+    fields = attempt.output.to_json()
+    said = [[verdict.reason, verdict.raw, verdict.overturned] for verdict in attempt.verdicts.values()]
+    # Masked in one go: a password that is labelled in one text may stand bare in another.
+    values, said = masker.json([list(fields.values()), said])
+    output, verdicts = dict(zip(fields, values, strict=True)), dict(zip(attempt.verdicts, said, strict=True))
+    return storable_json({"output": output, "verdicts": verdicts})
+
+
+def decode_attempt(repeat: int, figures_text: str, texts_text: str) -> Attempt:
+    figures, texts = decode(Figures, figures_text), json.loads(texts_text)
+    verdicts = {name: Verdict(status, *texts["verdicts"][name]) for name, status in figures.sample.verdicts.items()}
+    output = Output(**texts["output"])
+    return Attempt(repeat, output, verdicts, figures.system_calls, figures.judge_calls, figures.replayed)
+
+
+def encode_case(case: Case, masker: Masker) -> str:
+    content = case.to_json()
+    texts = {name: masker.json(content[name]) for name in _CASE_TEXTS if name in content}
+    return storable_json(content | texts)
+
+
+_CASE_TEXTS = ("input", "expected", "context", "reference", "metadata", "skip")
+
+
+def storable_json(value: object) -> str:
+    """SQLite takes only valid UTF-8, and an exception's message may hold half of a surrogate pair."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "replace").decode()

@@ -1,0 +1,187 @@
+"""Finding and reading stored runs."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from steelyard.analysis.document import Document
+from steelyard.analysis.serial import from_json, to_json
+from steelyard.core.calls import Call
+from steelyard.core.case import Case
+from steelyard.core.errors import SteelyardError
+from steelyard.core.run import CaseRecord, Run, Sample, Usage
+from steelyard.core.transcript import Attempt, Transcript
+from steelyard.store import rows
+from steelyard.store.database import Database
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    """A line of a suite's history. A run that never reached a decision has no hash and no rates."""
+
+    id: str
+    suite: str
+    started: str
+    commit: str | None
+    narrowed_by: list[str]
+    hash: str | None
+    decision: str | None
+    rates: dict[str, float | None]
+
+
+class Runs:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def find(self, name: str, suite: str) -> str:
+        """The id of the run that `name` stands for: `latest`, `previous`, or the start of an id or a hash."""
+        if name in ("latest", "previous"):
+            query = "SELECT id FROM runs WHERE suite = ? AND hash IS NOT NULL ORDER BY number DESC LIMIT 1 OFFSET ?"
+            if not (found := self._database.first(query, suite, int(name == "previous"))):
+                raise SteelyardError(f"suite '{suite}' has no {name} run. Make one with `steelyard run`.")
+            return str(found[0])
+        query = """SELECT id, coalesce(hash, id) FROM runs
+                   WHERE substr(id, 1, ?1) = ?2 OR substr(hash, 1, ?1) = ?2 ORDER BY number DESC"""
+        matches = list(self._database.rows(query, len(name), name)) if name else []
+        if not matches:
+            raise SteelyardError(f"there is no run '{name}' in {self._database.path}. `steelyard list` shows them.")
+        if len({content for _, content in matches}) > 1:
+            raise SteelyardError(f"'{name}' fits {len(matches)} runs. Give more of the id or the hash.")
+        return str(matches[0][0])
+
+    def with_hash(self, run_hash: str, suite: str) -> str:
+        """An approval is bound to a whole hash, so no part of one will do."""
+        query = "SELECT id FROM runs WHERE hash = ? AND suite = ? ORDER BY number DESC"
+        if not (found := self._database.first(query, run_hash, suite)):
+            raise SteelyardError(
+                f"suite '{suite}' has no stored run with the hash '{run_hash}'. "
+                "Give all 64 characters, as `steelyard run` or `steelyard show latest` prints them."
+            )
+        return str(found[0])
+
+    def latest(self, suite: str, *, finished: bool) -> tuple[str, dict[str, Any]] | None:
+        """The id and the request of the suite's newest run that is, or is not, finished."""
+        query = "SELECT id, request FROM runs WHERE suite = ? AND finished = ? AND request != '{}' ORDER BY number DESC"
+        found = self._database.first(query, suite, finished)
+        return (found[0], json.loads(found[1])) if found else None
+
+    def history(self, suite: str | None = None, limit: int = -1) -> list[RunSummary]:
+        """Newest first."""
+        query = "SELECT header, hash, decision, rates FROM runs WHERE ?1 IS NULL OR suite = ?1 ORDER BY number DESC"
+        summaries = []
+        with self._decoding():
+            for header, run_hash, decision, rates in self._database.rows(f"{query} LIMIT ?2", suite, limit):
+                run = rows.decode(Run, header)
+                about = (run.id, run.setup.suite, run.started, run.commit, run.scope.narrowed_by())
+                summaries.append(RunSummary(*about, run_hash, decision, json.loads(rates or "{}")))
+        return summaries
+
+    def holdout_looks(self, suite: str, but: str) -> int:
+        query = """SELECT count(*) FROM runs WHERE suite = ? AND id != ? AND hash IS NOT NULL
+                   AND json_extract(header, '$.scope.split') != 'dev'"""
+        return int(self._database.first(query, suite, but)[0])
+
+    def has(self, run_id: str) -> bool:
+        return self._database.first("SELECT 1 FROM runs WHERE id = ?", run_id) is not None
+
+    def number(self, run_id: str) -> int:
+        """What stands for the run in the other tables."""
+        return int(self._database.first("SELECT number FROM runs WHERE id = ?", run_id)[0])
+
+    def header(self, run_id: str) -> tuple[int, Run]:
+        """The run's number, and the run without its cases."""
+        number, header = self._database.first("SELECT number, header FROM runs WHERE id = ?", run_id)
+        with self._decoding():
+            return number, rows.decode(Run, header)
+
+    def load(self, run_id: str) -> Run:
+        number, header = self.header(run_id)
+        samples: dict[str, list[Sample]] = defaultdict(list)
+        system, judges, replayed = Usage(), defaultdict[str, Usage](Usage), 0
+        with self._decoding():
+            query = "SELECT case_id, figures FROM samples WHERE run = ? ORDER BY case_id, repeat"
+            for case_id, text in self._database.rows(query, number):
+                figures = rows.decode(rows.Figures, text)
+                samples[case_id].append(figures.sample)
+                replayed += figures.replayed
+                _add_calls(system, figures.system_calls)
+                for name, calls in figures.judge_calls.items():
+                    _add_calls(judges[name], calls)
+            stored = self._database.rows("SELECT record FROM cases WHERE run = ? ORDER BY position", number)
+            records = (rows.decode(CaseRecord, text) for [text] in stored)
+            cases = tuple(replace(record, samples=tuple(samples[record.id])) for record in records)
+        return replace(header, cases=cases, system_usage=system, judge_usage=dict(judges), replayed_samples=replayed)
+
+    def transcripts(self, run_id: str, ids: Collection[str] | None = None) -> Iterator[Transcript]:
+        """Those of the cases that were run, in the suite's order, one at a time. Holdout texts are never given out."""
+        number = self.number(run_id)
+        query = "SELECT id, content FROM cases WHERE run = ? ORDER BY position"
+        for case_id, content in self._database.rows(query, number):
+            if ids is None or case_id in ids:
+                with self._decoding():
+                    case = Case.model_validate(json.loads(content))
+                if case.split != "holdout" and (attempts := self.attempts(number, case_id)):
+                    yield Transcript(case, attempts)
+
+    def attempts(self, number: int, case_id: str) -> list[Attempt]:
+        query = "SELECT repeat, figures, texts FROM samples WHERE run = ? AND case_id = ? ORDER BY repeat"
+        with self._decoding():
+            return [rows.decode_attempt(*row) for row in self._database.rows(query, number, case_id)]
+
+    def sample_rows(self, run_id: str) -> Iterator[tuple[str, int, str, str]]:
+        """The attempts as they are stored, for `Recorder.add_row`."""
+        query = "SELECT case_id, repeat, figures, texts FROM samples WHERE run = ? ORDER BY case_id, repeat"
+        return self._database.rows(query, self.number(run_id))
+
+    def samples(self, run_id: str) -> Iterator[tuple[str, int, Sample]]:
+        query = "SELECT case_id, repeat, figures FROM samples WHERE run = ?"
+        with self._decoding():
+            for case_id, repeat, text in self._database.rows(query, self.number(run_id)):
+                yield case_id, repeat, rows.decode(rows.Figures, text).sample
+
+    def document(self, run_id: str) -> Document:
+        [text] = self._database.first("SELECT document FROM runs WHERE id = ?", run_id)
+        if text is None:
+            raise SteelyardError(f"run {run_id} is unfinished. Carry on with `steelyard run --resume`.")
+        with self._decoding():
+            return from_json(json.loads(text))
+
+    def conclude(self, run: Run, document: Document) -> None:
+        """Keep the decision. Only now does the run count as finished, and lose what it kept for resuming."""
+        rates = {name: check.rate for name, check in document.checks.items()}
+        if document.score:
+            rates["score.exact"] = document.score.exact
+        finished = run.unfinished is None
+        values = (finished, document.hash, document.decision, json.dumps(rates), json.dumps(to_json(document)), run.id)
+        with self._database.transaction():
+            update = "UPDATE runs SET finished = ?, hash = ?, decision = ?, rates = ?, document = ? WHERE id = ?"
+            self._database.change(update, *values)
+            if finished:
+                self._database.change("DELETE FROM cache WHERE run = (SELECT number FROM runs WHERE id = ?)", run.id)
+
+    @contextmanager
+    def _decoding(self) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, KeyError, TypeError) as error:
+            raise self._database.failure(error) from error
+
+
+def _add_calls(usage: Usage, calls: Iterable[Call]) -> None:
+    for call in calls:
+        usage.calls += 1
+        usage.replayed += call.replayed
+        usage.retries += call.retries
+        usage.notes += [note for note in call.notes if note not in usage.notes]
+        if call.model:
+            usage.models[call.model] = usage.models.get(call.model, 0) + 1
+        if call.tokens is not None:
+            usage.tokens = (usage.tokens or 0) + round(call.tokens)
+        if call.cost is None:
+            usage.unpriced += 1
+        else:
+            usage.cost = (usage.cost or 0) + call.cost
+            usage.spent = (usage.spent or 0) + (0 if call.replayed else call.cost)

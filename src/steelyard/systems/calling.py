@@ -1,0 +1,62 @@
+"""Calling a user's function, sync or async, in this process."""
+
+import asyncio
+import contextvars
+import inspect
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+from steelyard.core.case import Case
+from steelyard.core.errors import SampleError, describe
+from steelyard.core.output import Output, read_output
+from steelyard.core.secrets import shortened
+from steelyard.core.verdict import Verdict
+from steelyard.systems.base import timed
+
+
+async def call_system(function: Callable[..., Any], case: Case) -> Output:
+    started = time.perf_counter()
+    # A copy, so that a function that edits its case cannot change what the checks, or the next repeat, see.
+    returned = await _call(function, case.model_copy(deep=True))
+    return timed(read_output(returned), time.perf_counter() - started)
+
+
+async def call_check(function: Callable[..., Any], case: Case, output: Output) -> Verdict:
+    returned = await _call(function, case, output)
+    if isinstance(returned, bool):
+        return Verdict.of(returned, f"the function returned {returned}")
+    if not isinstance(returned, Verdict):
+        found = shortened(repr(returned), 60)
+        raise SampleError(f"the function returned {found}; it must return True, False or a Verdict")
+    return Verdict(returned.status, str(returned.reason))
+
+
+async def _call(function: Callable[..., Any], *arguments: object) -> object:
+    try:
+        is_async = inspect.iscoroutinefunction(function)
+        returned = function(*arguments) if is_async else await _in_thread(function, *arguments)
+        return await returned if inspect.isawaitable(returned) else returned
+    except asyncio.CancelledError:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        raise SampleError("the function raised CancelledError") from None
+    except (Exception, SystemExit) as error:
+        raise SampleError(describe(error)) from error
+
+
+def _in_thread(function: Callable[..., Any], *arguments: object) -> asyncio.Future[object]:
+    """A daemon thread, unlike a pool's, cannot keep the process alive when its function hangs."""
+    outcome: Future[object] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            outcome.set_result(function(*arguments))
+        except BaseException as error:  # as text, since a future cannot carry StopIteration
+            outcome.set_exception(SampleError(describe(error)))
+
+    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+    return asyncio.wrap_future(outcome)

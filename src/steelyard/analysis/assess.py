@@ -42,12 +42,15 @@ def assess(
     if comparison and moved_from:
         comparison = with_move(comparison, references[0], moved_from)
 
+    invalid = invalidities(run, verdicts, compared=compared)
+    owed = {obstacle.message: obstacle for standing in standings for obstacle in standing.obstacles}
     found = [
-        *invalidities(run, verdicts, compared=compared),
+        *invalid,
         *rules.critical_cases(run, verdicts),
         *rules.floors(run, verdicts, checks),
         *(rules.failed_assertions(run, verdicts) if run.setup.lab and not references else ()),
-        *{obstacle.message: obstacle for standing in standings for obstacle in standing.obstacles}.values(),
+        # Where errors left a check with nothing to score, the errors are the news.
+        *(obstacle for obstacle in owed.values() if not (invalid and obstacle.code == "check_skipped")),
         *obstacles,
     ]
     regressions = _gating(standings, "regression")

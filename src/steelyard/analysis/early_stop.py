@@ -9,9 +9,10 @@ from steelyard.analysis.document import Document, Reference
 from steelyard.analysis.gate import Scales
 from steelyard.analysis.pairing import Pairing
 from steelyard.core.run import Run
+from steelyard.stats.significance import Significance
 
-SUSPICIOUS = 0.3
-"""A test with a p-value below this is a reason to go on."""
+SUSPICIOUS = 0.2
+"""A test with a p-value below this is a reason to go on; so is any drop where there is no test to ask."""
 
 
 def nothing_suspicious(run_so_far: Run, references: Sequence[Reference]) -> bool:
@@ -45,16 +46,20 @@ def _limit_at_risk(run: Run, document: Document) -> bool:
 
 
 def _hints_at_a_drop(reference: Reference, run: Run, verdicts: Verdicts) -> bool:
-    scales = Scales(Pairing(reference.run, run, verdicts), reference.label)
-    tested, significance = scales.families[False], scales.significance[False]
-    for difference in scales.differences:
-        check, tag = difference.check, difference.tag
-        if difference.advisory or not difference.worse:
-            continue
-        if check not in tested:  # with no test to ask, any drop is a hint
+    pairing = Pairing(reference.run, run, verdicts)
+    scales = Scales(pairing, reference.label)
+    tested, everywhere = scales.families[False], scales.significance[False]
+    # One repeat says little about one case, but failures that crowd into a tag where the baseline had none do.
+    sound = {
+        check: {id: pair for id, pair in pairs.items() if pair.passed_before == pair.before}
+        for check, pairs in tested.items()
+    }
+    where_sound = Significance(sound, pairing.tags)
+
+    def hints(check: str, tag: str | None) -> bool:
+        if check not in tested or everywhere.tests.within_cases(check, tag) < SUSPICIOUS:
             return True
-        if significance.tests.within_cases(check, tag) < SUSPICIOUS:
-            return True
-        if tag is None and significance.tests.across_cases(check) < SUSPICIOUS:
-            return True
-    return False
+        p = everywhere.tests.across_cases(check) if tag is None else where_sound.tests.among_tags(check, tag)
+        return p < SUSPICIOUS
+
+    return any(hints(each.check, each.tag) for each in scales.differences if each.worse and not each.advisory)

@@ -20,7 +20,7 @@ def from_json(fields: dict[str, Any]) -> Document:
     """Keys that this release does not know are passed over: a later one may add some within the same format."""
     if isinstance(found := fields.get("format"), int) and found > FORMAT:
         raise SteelyardError(
-            f"This result document has format {found}, and this Steelyard reads up to format {FORMAT}. Upgrade Steelyard."
+            f"This result document has format {found}, and this release reads up to {FORMAT}. Upgrade Steelyard."
         )
     try:
         return TypeAdapter(Document).validate_python(fields)

@@ -1,6 +1,6 @@
 """The optional limits on the system's cost and latency, against the baseline's on the same cases."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from statistics import fmean, median
 
 from steelyard.analysis.counts import EPSILON
@@ -9,7 +9,10 @@ from steelyard.analysis.pairing import Pairing
 from steelyard.analysis.wording import percent
 
 # A case's latency is the median of its repeats, so that one slow call does not turn a build red.
-_QUANTITIES = {"cost": (fmean, "${:.3g}"), "latency": (median, "{:.3g} s")}
+_QUANTITIES: dict[str, tuple[Callable[[list[float]], float], str]] = {
+    "cost": (fmean, "${:.3g}"),
+    "latency": (median, "{:.3g} s"),
+}
 
 
 def hold_to_limits(pairing: Pairing, label: str) -> Iterator[Difference | Obstacle]:

@@ -21,7 +21,7 @@ Statistic = Callable[[Pair], float]
 Tagged = tuple[Pair, tuple[str, ...]]
 
 _TILTS = np.geomspace(0.004, 400, 36)  # where Chernoff's bound is tried: wide enough for 1 case or 100,000
-_BLOCK = 1_000_000  # numbers drawn at a time
+_BLOCK = 200_000  # numbers drawn at a time
 _TABLE = 1 << 16  # a case's shuffles are listed in full up to this many, and in proportion beyond
 
 
@@ -34,11 +34,12 @@ class _Family:
 
     def add(self, check: str, tags: Sequence[str | None], sums: Floats, cumulants: Floats) -> None:
         """`cumulants` holds log E exp(tilt × sum) under chance, by tilt and then by column of `sums`."""
+        sums = np.ascontiguousarray(sums.T)  # numpy is several times faster along the long axis
         surprise = np.full_like(sums, -np.inf)
         for tilt, cumulant in zip(_TILTS, cumulants, strict=True):
-            np.maximum(surprise, tilt * sums - cumulant, out=surprise)
-        np.maximum(self._most_by_chance, surprise[1:].max(axis=1, initial=-np.inf), out=self._most_by_chance)
-        for tag, observed in zip(tags, surprise[0].tolist(), strict=True):
+            np.maximum(surprise, tilt * sums - cumulant[:, None], out=surprise)
+        np.maximum(self._most_by_chance, surprise[:, 1:].max(axis=0, initial=-np.inf), out=self._most_by_chance)
+        for tag, observed in zip(tags, surprise[:, 0].tolist(), strict=True):
             self._observed[check, tag] = max(observed, self._observed.get((check, tag), observed))
 
     def p(self, check: str, tag: str | None = None) -> float:
@@ -107,7 +108,8 @@ class Resampler:
             return family
         values = np.array([[(pair.drop, fair_weight(pair)) for pair in row] for row in rows]).reshape(len(rows), -1)
         # One sign a case for all its checks, which keeps whatever the checks have in common.
-        signs = (2.0 * random.integers(0, 2, (size, len(rows)), dtype=np.int8) - 1 for size in self._blocks(len(rows)))
+        sizes = _blocks(self._resamples, len(rows))
+        signs = (2.0 * random.integers(0, 2, (size, len(rows)), dtype=np.int8) - 1 for size in sizes)
         sums = np.vstack([values.sum(axis=0), *(block @ values for block in signs)])
         cumulants = np.array([(np.logaddexp(tilt * values, -tilt * values) - np.log(2)).sum(axis=0) for tilt in _TILTS])
         for index, check in enumerate(self._checks):
@@ -142,7 +144,7 @@ class Resampler:
             tables, cumulants = zip(*(_shuffle_table(alike[0], statistic) for alike in kinds), strict=True)
             counts, tags = [len(alike) for alike in kinds], _Tags(cases)
             sums = [_whole_and_by_tag(np.array([[statistic(pair) for pair, _ in cases]]), tags)]
-            for size in self._blocks(len(cases)):
+            for size in _blocks(self._resamples, len(cases)):
                 dealt = [random.choice(table, (size, count)) for table, count in zip(tables, counts, strict=True)]
                 sums.append(_whole_and_by_tag(np.hstack(dealt), tags))
             by_case = np.repeat(np.array(cumulants).T, counts, axis=1)
@@ -150,14 +152,15 @@ class Resampler:
 
     @cached_property
     def _retagged(self) -> _Family:
-        family, random = _Family(self._resamples), self._random(2)
+        resamples = min(self._resamples, 1999)  # the dearest test, and only ever a second opinion
+        family, random = _Family(resamples), self._random(2)
         for check in self._checks:
             cases = self._cases(check)
             weights, tags = np.array([fair_weight(pair) for pair, _ in cases]), _Tags(cases)
             if not tags.names or not weights.any():
                 continue
             weights -= weights.mean()
-            dealt = (random.permuted(np.tile(weights, (size, 1)), axis=1) for size in self._blocks(len(cases)))
+            dealt = (random.permuted(np.tile(weights, (size, 1)), axis=1) for size in _blocks(resamples, len(cases)))
             sums = np.vstack([tags.sums(weights[None]), *map(tags.sums, dealt)])
             # Cases are dealt without replacement, so a large tag's sum varies less than its cumulants say.
             spread = np.sqrt(np.maximum(len(cases) - tags.sizes, 1) / len(cases))
@@ -171,9 +174,10 @@ class Resampler:
     def _random(self, test: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, test])
 
-    def _blocks(self, cases: int) -> list[int]:
-        step = max(1, _BLOCK // cases)
-        return [min(step, self._resamples - done) for done in range(0, self._resamples, step)]
+
+def _blocks(resamples: int, cases: int) -> list[int]:
+    step = max(1, _BLOCK // cases)
+    return [min(step, resamples - done) for done in range(0, resamples, step)]
 
 
 def _kind(pair: Pair) -> tuple[int, int, int]:

@@ -71,11 +71,11 @@ class Significance:
 def fewest_visible_breaks(pairs: Collection[Pair], checks: int) -> int:
     """About how many sound cases must break outright for `of_check` to say so four times in five.
 
-    A normal approximation. The noise is read from the quieter side of the changes, so a real drop does not inflate it.
+    A normal approximation, with the noise read from the changes between the two runs.
     """
     weights = [fair_weight(pair) for pair in pairs]
-    churn = min(losses_and_gains(pairs))
-    variance = 2 * min(sum(w * w for w in weights if w > 0), sum(w * w for w in weights if w < 0))
+    churn = _noise_in(*losses_and_gains(pairs)) / 2
+    variance = _noise_in(sum(w * w for w in weights if w > 0), sum(w * w for w in weights if w < 0))
     before, now = (round(sum(side) / len(pairs)) for side in zip(*((p.before, p.now) for p in pairs), strict=True))
 
     def needed(level: float, shuffles: int, own_variance: float) -> int:
@@ -90,6 +90,11 @@ def fewest_visible_breaks(pairs: Collection[Pair], checks: int) -> int:
     own_variance = sum(pair.weight**2 * (ways / total) for pair, ways in shuffles)
     lopsided = math.ceil((LOPSIDED - 1) * churn + _FOUR_IN_FIVE * math.sqrt(variance * (1 + LOPSIDED**2) / 2))
     return min(needed(ACROSS_CASES, 2, 1), max(needed(WITHIN_CASES, total, own_variance), lopsided))
+
+
+def _noise_in(losses: float, gains: float) -> float:
+    """Noise falls about evenly on both sides. What one side has beyond twice the other is taken for a real change."""
+    return min(losses + gains, 3 * losses, 3 * gains)
 
 
 def cases_to_settle(pairs: Collection[Pair], checks: int) -> int:

@@ -26,7 +26,7 @@ def test_a_real_model_answers_and_judges_and_is_then_replayed(project, provider)
     project.suite(
         models={
             "main": options(provider, temperature=0, max_tokens=200),
-            "judge": options(provider, max_tokens=200),
+            "judge": options(provider, max_tokens=120),
         },
         system={
             "prompt": {"model": "main", "system": "Be brief.", "template": "What is the capital of {{ input }}?"},
@@ -39,8 +39,13 @@ def test_a_real_model_answers_and_judges_and_is_then_replayed(project, provider)
     first = project.run().document
     assert first["checks"]["not_empty"]["passed"] == 2
     assert first["models"] == {"system": {MODEL: 2}, "judge": {MODEL: 2}}
-    judged = first["checks"]["city"]
-    assert judged["passed"] + judged["failed"] + judged["errors"] == 2
+    assert all(first["usage"][role]["tokens"] and first["usage"][role]["cost"] for role in ("system", "judge"))
+    verdicts = first["checks"]["city"]["passed"] + first["checks"]["city"]["failed"]
+    # llama.cpp enforces the schema only on its OpenAI route, and a tiny model writes no JSON without it.
+    assert verdicts or provider == "anthropic"
+
+    again = project.run().document
+    assert (again["usage"]["system"]["replayed"], again["usage"]["judge"]["replayed"]) == (2, verdicts)
 
 
 def test_a_real_reply_that_is_cut_off_is_an_error_that_names_the_limit(project, provider):

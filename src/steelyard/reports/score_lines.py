@@ -56,6 +56,8 @@ def _moves(document: Document) -> Iterator[str]:
     found = {name: whole[f"score.{name}"] for name in _THREE if f"score.{name}" in whole}
     if any(difference.outcome != "same" for difference in found.values()):
         yield from (f"{METRICS[name].label}: {_move(difference)}" for name, difference in found.items())
+    if moved := sorted({case for difference in found.values() for case in (*difference.broke, *difference.fixed)}):
+        yield f"changed between exact, too high and too low: {len(moved):,}{_ids(moved)}"
 
 
 def _move(difference: Difference) -> str:

@@ -10,9 +10,9 @@ from steelyard.analysis.wording import some
 from steelyard.stats.imbalance import excess_p
 
 SMALL_SLICE = 10
+_LOPSIDED = 0.6
 _SLICED_SUITE = 20  # whoever has fewer cases than this knows that every tag is small
 _COMMON_CASES, _COMMON_SHARE = 5, 0.2  # below these, no one answer is a strategy
-_MEND = "Add cases with other {}s, and look at the ones that it gets wrong."
 
 
 def against_expected(evidence: Evidence) -> Iterator[tuple[str, list[tuple[str, float]]]]:
@@ -36,8 +36,7 @@ def no_better_than_constant(evidence: Evidence) -> Iterator[Caution]:
             yield Caution(
                 "no_better_than_constant",
                 f"The system is exact on {score.exact:.1%} of {counted(score.cases)}, and always answering "
-                f"{constant.score:g} would be on {constant.exact:.1%}. It is not clearly ahead, so the dataset "
-                f"needs mending before this figure means anything. {_MEND.format('expected score')}",
+                f"{constant.score:g} would be on {constant.exact:.1%}. {_advice(constant.exact, 'score')}",
             )
     for name, answers in against_expected(evidence):
         common, count = Counter(answer for answer, _ in answers).most_common(1)[0]
@@ -48,9 +47,14 @@ def no_better_than_constant(evidence: Evidence) -> Iterator[Caution]:
             yield Caution(
                 "no_better_than_constant",
                 f"{name} passes {rate:.1%} of {counted(len(answers))}, and always giving the most common expected "
-                f"answer would pass {count / len(answers):.1%}. The system is not clearly ahead, so the dataset "
-                f"needs mending before this figure means anything. {_MEND.format('expected answer')}",
+                f"answer would pass {count / len(answers):.1%}. {_advice(count / len(answers), 'answer')}",
             )
+
+
+def _advice(constant_share: float, noun: str) -> str:
+    if constant_share > _LOPSIDED:
+        return f"The system is not clearly ahead, and the dataset needs mending: add cases with other expected {noun}s."
+    return "The system is not clearly ahead. Either it is weak, or the dataset needs mending with more cases."
 
 
 def _clearly_ahead(leads: list[float]) -> bool:

@@ -59,13 +59,15 @@ def _one_sided_answers(check: str, answers: list[tuple[str, float]]) -> Iterator
 
 
 def stable_error(evidence: Evidence) -> Iterator[Caution]:
+    if evidence.run.setup.deterministic:  # nobody takes its repeats for second opinions
+        return
     advice = "Repeating or voting will not mend them. Check what they expect, then fix the system."
     score = evidence.document.score
     if score and score.stable_errors:
         yield Caution(
             "stable_error",
-            f"Wrong the same way on every repeat: {counted(len(score.stable_errors))}, apart from "
-            f"{len(score.flaky):,} whose score varies. {advice}",
+            f"Wrong the same way on every repeat: {counted(len(score.stable_errors))} (flaky: "
+            f"{len(score.flaky):,}). {advice}",
             score.stable_errors,
         )
     # Where nothing is flaky, every failure is stable and the rate has said so already.
@@ -80,7 +82,6 @@ def stable_error(evidence: Evidence) -> Iterator[Caution]:
         flaky = {case for name in mixed for case in checks[name].flaky}
         yield Caution(
             "stable_error",
-            f"Failed the same check on every repeat: {counted(len(stable))}, apart from {len(flaky):,} that "
-            f"sometimes pass. {advice}",
+            f"Failed the same check on every repeat: {counted(len(stable))} (flaky: {len(flaky):,}). {advice}",
             stable,
         )

@@ -37,7 +37,8 @@ def _traded_scores(evidence: Evidence) -> Iterator[Caution]:
         return
     # Noise moves cases both ways; a trade pushes them in one direction.
     pushes = [max(-1, min(1, up - down)) for up, down in zip(moves[rose], moves[fell], strict=True)]
-    if excess_p(sum(push for push in pushes if push > 0), -sum(push for push in pushes if push < 0)) >= LEVEL:
+    p = excess_p(sum(push for push in pushes if push > 0), -sum(push for push in pushes if push < 0))
+    if p >= LEVEL / 2 and not any(d.check == f"score.{rose}" for d in evidence.document.regressions):
         return
     spoilt = [
         now
@@ -66,9 +67,11 @@ def _scored_in_both(evidence: Evidence) -> list[tuple[CaseRecord, CaseRecord]]:
 
 def within_noise(evidence: Evidence) -> Iterator[Caution]:
     setup = evidence.run.setup
-    # After an edit even one case looks like progress. With no edit, a wobble within the tolerance tempts nobody.
-    least = 0 if evidence.document.changed or setup.recorded else setup.gate.tolerance
-    differences = [d for d in _whole_checks(evidence) if abs(d.current - d.baseline) > least]
+    differences = _whole_checks(evidence)
+    # After an edit even one case looks like progress. With none, only a headline rate's rise tempts anybody.
+    if not (evidence.document.changed or setup.recorded):
+        headline = [d for d in differences if d.check not in ("score.over", "score.under")]
+        differences = [d for d in headline if d.current - d.baseline > setup.gate.tolerance]
     unsure = [_moved(d) for d in differences if d.outcome == "within_noise"]
     if unsure:
         yield Caution(

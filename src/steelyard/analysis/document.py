@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from steelyard.analysis.calibration import CalibrationNote
 from steelyard.analysis.scores import ScoreSummary
 from steelyard.core.run import Part, Run, Scope, Usage
 
@@ -52,6 +53,8 @@ class CheckResult(Tally):
     """Among the cases that were scored more than once; None if there are none."""
     all_pass_rate: float | None = None
     """The share of cases that passed on every repeat."""
+    calibration: CalibrationNote | None = None
+    """Of a judge that has been measured against labels."""
 
 
 @dataclass(frozen=True, kw_only=True)

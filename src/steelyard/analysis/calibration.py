@@ -1,0 +1,127 @@
+"""What is known of a judge from labels: the document of `calibrate`, and the note that runs carry beside its rate.
+
+A positive is a pass of the judge's criterion, before any `negate`. A figure that the labels leave undefined is None.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+FORMAT = 1
+
+Figure = Literal["agreement", "kappa", "tpr", "tnr"]
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """Labelled outputs by label and verdict. One whose repeats disagree counts in part toward each verdict."""
+
+    true_pass: float = 0
+    false_fail: float = 0
+    """Labelled a pass, and failed by the judge: a false alarm."""
+    false_pass: float = 0
+    """Labelled a fail, and passed by the judge: a miss."""
+    true_fail: float = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Agreement:
+    n: int
+    """Labelled outputs that got a verdict."""
+    errors: int
+    """Labelled outputs that got none. They are in no figure."""
+    agreement: float | None
+    kappa: float | None
+    tpr: float | None
+    """Of the outputs labelled a pass, the share that the judge passes."""
+    tnr: float | None
+    """Of the outputs labelled a fail, the share that the judge fails."""
+    best_constant: float | None
+    """The agreement of a judge that always gives the commoner label."""
+    intervals: dict[Figure, tuple[float, float] | None]
+    confusion: Confusion
+
+
+@dataclass(frozen=True, kw_only=True)
+class Disagreement:
+    """An output on which the judge differed from its label at least once, or gave no verdict. Secrets are masked."""
+
+    id: str
+    input: str
+    output: str
+    context: list[str] | None = None
+    expected: str | None = None
+    tags: list[str] = field(default_factory=list)
+    label: bool
+    verdict: bool | None
+    """None for an error."""
+    reason: str
+    """The judge's, or the error."""
+    labelled_by: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verification:
+    """What the verifier changed."""
+
+    false_alarms_removed: float
+    misses_added: float
+    without: Agreement
+    """The judge's figures had no fail been overturned."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CalibrationResult(Agreement):
+    format: int = FORMAT
+    suite: str
+    check: str
+    decision: Literal["pass", "failed", "invalid"]
+    """`failed`: a floor was missed. `invalid`: too many errors."""
+    exit_code: int
+    summary: str
+    """The decision in a sentence."""
+    labelled_by: dict[str, int]
+    """Labels by who made them; those that do not say are missing from it."""
+    model_labelled: int
+    """How many of the labels a model made."""
+    provenance: str
+    """Who labelled, in words, such as `model-labelled by some-model`."""
+    tags: dict[str, Agreement]
+    disagreements: list[Disagreement]
+    unjudged: list[Disagreement]
+    """The errors."""
+    left_out: int = 0
+    """Labels that were skipped, or that the judge is shown as examples."""
+    recorded: int = 0
+    """Verdicts that came from the labels file, with no call."""
+    repeats: int = 1
+    self_contradiction: float | None = None
+    """Of the outputs judged more than once, the share that both passed and failed."""
+    verification: Verification | None = None
+    floors: dict[Figure, float] = field(default_factory=dict)
+    models: dict[str, int] = field(default_factory=dict)
+    """Calls by the model named in the reply."""
+    file: str | None = None
+    """The calibration file that was written."""
+    notes: list[str] = field(default_factory=list)
+    """What the reader should know, such as why no file was written."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CalibrationNote:
+    """A judge's calibration, as a run shows it."""
+
+    n: int
+    agreement: float | None
+    kappa: float | None
+    tpr: float | None
+    tnr: float | None
+    labelled_by: dict[str, int]
+    model_labelled: int
+    provenance: str
+    stale: bool
+    """It measured another judge than this run's; its figures say nothing of this one."""
+    corrected_rate: float | None = None
+    """The check's rate with the judge's known mistakes taken out. The gate never uses it."""
+    corrected_interval: tuple[float, float] | None = None
+    not_corrected: str | None = None
+    """Why there is no corrected rate; for a stale calibration, what has changed."""

@@ -1,5 +1,6 @@
 """Commands on stored runs."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit
@@ -25,8 +26,10 @@ def compare(
     from steelyard.api import history
     from steelyard.cli.presenting import Destinations, present
 
+    to = Destinations(json, html, markdown, junit, csv)
+    to.check(suite, Path(before), Path(after))
     result = history.compare(before, after, suite=suite)
-    present(result, Destinations(json, html, markdown, junit, csv))
+    present(result, to)
     raise Exit(result.exit_code)
 
 
@@ -77,9 +80,15 @@ def report(
 ) -> None:
     """Write reports of a stored run; by default, report.html."""
     from steelyard.api.history import load_result
-    from steelyard.cli.presenting import Destinations, present
+    from steelyard.cli.console import say
+    from steelyard.cli.presenting import Destinations, write_files
 
-    present(load_result(run, suite=suite), Destinations(json, html, markdown, junit, csv))
+    to = Destinations(json, html, markdown, junit, csv)
+    to = to if to.paths else Destinations(html=Path("report.html"))
+    result = load_result(run, suite=suite)
+    write_files(result, to)
+    if not to.takes_standard_output:
+        say(f"Wrote {', '.join(map(str, to.paths.values()))} for run {result.run_id}. {result.summary}")
 
 
 def reject(

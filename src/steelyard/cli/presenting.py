@@ -1,28 +1,26 @@
 """How a command ends when it has a result: the files that were asked for, the summary and the exit code."""
 
 import shutil
-from dataclasses import dataclass
-from pathlib import Path
 
 from steelyard.api.gating import accept_command
 from steelyard.api.result import Result, home_of, material_of
-from steelyard.cli.console import say, write_json
+from steelyard.cli.console import say
+from steelyard.cli.destinations import Destinations
 from steelyard.reports.terminal import summary_lines
+
+__all__ = ["Destinations", "present", "write_files"]
 
 _WIDEST = 120
 
 
-@dataclass(frozen=True)
-class Destinations:
-    json: Path | None = None
-    html: Path | None = None
-    markdown: Path | None = None
-    junit: Path | None = None
-    csv: Path | None = None
+def write_files(result: Result, to: Destinations) -> None:
+    to.check(home_of(result).file)
+    to.write(result.to_json(), material_of(result))
 
 
 def present(result: Result, to: Destinations, *, everything: bool = False) -> None:
-    if write_json(to.json, result.to_json()):
+    write_files(result, to)
+    if to.takes_standard_output:
         return
     width = min(max(shutil.get_terminal_size((_WIDEST, 0)).columns, 60), _WIDEST)
     for line in summary_lines(material_of(result), width, everything=everything):

@@ -39,6 +39,8 @@ def run(
     from steelyard.cli.console import complain, progress_bar
     from steelyard.cli.presenting import Destinations, present
 
+    to = Destinations(json, html, markdown, junit, csv)
+    to.check(suite, outputs, baseline)
     try:
         with progress_bar() as progress:
             result = running.run(
@@ -66,5 +68,5 @@ def run(
     except KeyboardInterrupt:
         complain("Interrupted. What had finished is stored; carry on with `steelyard run --resume`.")
         raise Exit(130) from None
-    present(result, Destinations(json, html, markdown, junit, csv))
+    present(result, to)
     raise Exit(result.exit_code)

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from steelyard.analysis.document import Document
-from steelyard.core.case import as_text
+from steelyard.reports import sentences
 from steelyard.reports.failures import first_failures
 from steelyard.reports.material import Material
 from steelyard.reports.rate_table import HEADINGS, rate_rows
 from steelyard.reports.score_lines import score_lines
-from steelyard.reports.wording import answer_of, call_lines, listing, one_line, percent, plural
+from steelyard.reports.wording import call_lines, one_line, plural
 
 SCREEN = 58
 """The most lines in a summary; the command may add two."""
@@ -52,9 +52,9 @@ def summary_lines(material: Material, width: int = 100, *, everything: bool = Fa
         )
         blocks = [block for section in sections if (block := [one for line in section for one in _fit(line, width)])]
         lines = [line for block in blocks for line in (Line(), *block)][1:]
-        if len(lines) <= SCREEN:
-            break
-    return lines
+        if everything or len(lines) <= SCREEN:
+            return lines
+    return [*lines[: SCREEN - 2], Line("(cut short: `steelyard show latest`)", "dim"), lines[-1]]
 
 
 def _fit(line: Line, width: int) -> list[Line]:
@@ -80,20 +80,7 @@ def _causes(document: Document, room: _Room) -> Iterator[Line]:
     for difference in differences[: room.causes]:
         yield Line(f"- {difference.explanation}")
     yield from _more("- ", [document.obstacles, differences], room.causes, "cause")
-    if comparison := document.comparison:
-        if comparison.changes:
-            parts = (
-                f"{part} ({listing(pieces, 3)})" if pieces else part for part, pieces in comparison.changes.items()
-            )
-            yield Line(f"Changed since the baseline: {'; '.join(parts)}")
-        edits = [
-            f"{plural(len(names), noun)} {how} ({listing(names, 3)})"
-            for noun, found in (("case", comparison.cases), ("check", comparison.checks))
-            for how, names in vars(found).items()
-            if names
-        ]
-        if edits:
-            yield Line(f"Not compared: {'; '.join(edits)}")
+    yield from map(Line, sentences.changes(document))
 
 
 def _rates(document: Document, room: _Room) -> Iterator[Line]:
@@ -109,21 +96,14 @@ def _rates(document: Document, room: _Room) -> Iterator[Line]:
         yield Line("  ".join([text, "; ".join(row.remarks())]).rstrip(), style, wrap=False)
     if hidden:
         yield Line(f"({plural(hidden, 'more row')}: `steelyard show latest`)", "dim")
-    visible = document.comparison.smallest_visible_drop if document.comparison else {}
-    if visible and document.exit_code == 0:
-        drops = [f"{name} {'none' if drop is None else percent(drop)[:-1]}" for name, drop in visible.items()]
-        yield Line(f"Smallest drop this suite could have seen, in points: {listing(drops, 6)}", "dim")
+    yield from (Line(text, "dim") for text in sentences.sensitivity(document))
 
 
 def _failures(material: Material, room: _Room, width: int) -> Iterator[Line]:
     for failure in first_failures(material, room.failures):
         yield Line(one_line(f"{failure.case.id} - {failure.check}: {failure.reason}", width * 2 - 20), "bold")
-        texts = {"input": as_text(failure.case.input), "before": failure.before}
-        if failure.attempt.output.error is None:
-            texts["now" if failure.before is not None else "output"] = answer_of(failure.attempt.output)
-        for label, text in texts.items():
-            if text is not None:
-                yield Line(f"  {label:<7}{one_line(text, width - 9) or '(empty)'}")
+        for label, text in sentences.texts_of(failure).items():
+            yield Line(f"  {label:<7}{one_line(text, width - 9) or '(empty)'}")
 
 
 def _warnings(document: Document, room: _Room) -> Iterator[Line]:
@@ -133,16 +113,7 @@ def _warnings(document: Document, room: _Room) -> Iterator[Line]:
 
 
 def _about(document: Document) -> Iterator[Line]:
-    facts = [plural(document.cases, "case"), plural(document.samples, "sample")]
-    if document.system_errors:
-        facts.append(plural(document.system_errors, "system error"))
-    if document.replayed_samples:
-        facts.append(f"{document.replayed_samples:,} replayed from the cache")
-    if skipped := list(document.skipped_cases):
-        facts.append(f"{plural(len(skipped), 'case')} skipped ({listing(skipped, 3)})")
-    if options := document.scope.narrowed_by():
-        facts.append(f"with {', '.join(options)}")
-    yield Line(f"{document.suite}, run {document.run_id}: {', '.join(facts)}", "dim")
+    yield Line(sentences.extent(document), "dim")
     yield from (Line(line, "dim") for line in call_lines(document))
     yield Line(f"hash {document.hash}", "dim", wrap=False)
 

@@ -1,0 +1,84 @@
+"""A result as a list of tests, for JUnit and pytest: some are red exactly when the exit code is not 0."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from steelyard.analysis.document import CheckResult
+from steelyard.reports import sentences
+from steelyard.reports.failures import Failure, first_failures
+from steelyard.reports.material import Material
+from steelyard.reports.terminal import summary_lines
+from steelyard.reports.wording import listing, one_line, percent, plural, printable
+
+Status = Literal["passed", "failed", "error", "skipped"]
+
+_BY_EXIT_CODE: dict[int, Status] = {0: "passed", 1: "failed", 3: "error"}
+_FAILURES_READ = 100
+_FAILURES_A_CHECK = 5
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Its texts are printable."""
+
+    status: Status
+    message: str
+    details: str
+
+
+def decision_name(checks: Collection[str]) -> str:
+    """The name of the test that stands for the whole run, where no check has taken it."""
+    name = "decision"
+    while name in checks:
+        name += "_"
+    return name
+
+
+def outcomes(material: Material) -> dict[str, Outcome]:
+    """One for each check by its name, then the decision, which also covers scores, cost and the run's validity."""
+    document = material.document
+    failures = first_failures(material, _FAILURES_READ) if document.exit_code else []
+    found = {name: _of_check(material, name, failures) for name in document.checks}
+    summary = "\n".join(printable(line.text) for line in summary_lines(material))
+    decision = Outcome(_BY_EXIT_CODE[document.exit_code], one_line(document.summary, 1000), summary)
+    return found | {decision_name(document.checks): decision}
+
+
+def _of_check(material: Material, name: str, failures: list[Failure]) -> Outcome:
+    document, check = material.document, material.document.checks[name]
+    causes = [] if check.advisory else list(_causes(material, name))
+    status: Status
+    if causes:
+        status, message, _ = causes[0]
+    elif document.decision == "invalid":
+        status, message = "skipped", "The run is invalid, so this rate cannot be believed."
+    elif check.rate is None:
+        status, message = "skipped", "It neither passed nor failed on any case."
+    else:
+        status, message = "passed", _figures(check)
+    lines = [text + (f" Cases: {listing(cases, 20)}." if cases else "") for _, text, cases in causes]
+    if not causes:
+        lines += [each.explanation for each in document.inconclusive if each.check == name]
+    lines = [one_line(line, 2000) for line in (*lines, _figures(check))]
+    for failure in [each for each in failures if causes and each.check == name][:_FAILURES_A_CHECK]:
+        lines += ["", one_line(f"{failure.case.id}: {failure.reason}", 500)]
+        lines += [f"  {label:<7}{one_line(text, 500)}" for label, text in sentences.texts_of(failure).items()]
+    return Outcome(status, one_line(message, 1000), "\n".join(lines))
+
+
+def _causes(material: Material, name: str) -> Iterator[tuple[Status, str, list[str]]]:
+    """What about this check makes the build red, with the cases concerned."""
+    document = material.document
+    unsure = document.inconclusive if material.run.setup.gate.on_inconclusive == "fail" else []
+    for difference in (*document.regressions, *unsure):
+        if difference.check == name:
+            yield "failed", difference.explanation, difference.broke
+    for obstacle in document.obstacles:
+        if obstacle.check == name:
+            yield "failed" if obstacle.decision == "failed" else "error", obstacle.message, obstacle.cases
+
+
+def _figures(check: CheckResult) -> str:
+    counts = f"{check.passed:,} passed, {check.failed:,} failed, {plural(check.errors, 'error')}"
+    return f"Rate {percent(check.rate)}: {counts}, {check.skipped:,} skipped." + " Advisory." * check.advisory

@@ -1,0 +1,70 @@
+"""Every sample as a row of a spreadsheet, written one case at a time."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from typing import TextIO
+
+from steelyard.core.case import Case, as_text
+from steelyard.core.output import Output
+from steelyard.core.run import CaseRecord, Sample
+from steelyard.core.transcript import Attempt, Transcript
+from steelyard.core.verdict import Verdict
+from steelyard.reports.material import Material
+from steelyard.reports.wording import answer_of, printable
+
+Cell = str | float | None
+
+_OF_THE_OUTPUT = ("error", "score", "model", "tokens", "cost", "latency")
+_HEADINGS = ("case", "repeat", "tags", "group", "input", "expected", "expected_score", "output", *_OF_THE_OUTPUT)
+_FORMULA_SIGNS = tuple("=+-@＝＋－＠")
+
+
+def write_csv(material: Material, file: TextIO) -> None:
+    checks = list(material.document.checks)
+    file.write("\N{BYTE ORDER MARK}")  # without it, Excel reads UTF-8 as a local code page
+    writer = csv.writer(file)
+    writer.writerow(
+        map(_defused, [*_HEADINGS, *(f"{kind}:{name}" for name in checks for kind in ("verdict", "reason"))])
+    )
+    for transcript in _transcripts(material):
+        writer.writerows(map(_defused, _cells(transcript.case, attempt, checks)) for attempt in transcript.attempts)
+
+
+def _cells(case: Case, attempt: Attempt, checks: Iterable[str]) -> Iterator[Cell]:
+    output = attempt.output
+    yield from (case.id, attempt.repeat + 1, ", ".join(case.tags), case.group, as_text(case.input))
+    yield from (None if case.expected is None else as_text(case.expected), case.expected_score)
+    yield answer_of(output) if output.error is None else output.output
+    yield from (getattr(output, name) for name in _OF_THE_OUTPUT)
+    for name in checks:
+        verdict = attempt.verdicts.get(name)
+        yield from (verdict.status, verdict.reason) if verdict else (None, None)
+
+
+def _defused(cell: Cell) -> Cell:
+    """A spreadsheet runs a cell that starts like a formula, and shows one that starts with an apostrophe."""
+    if not isinstance(cell, str):
+        return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+    text = printable(cell)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_SIGNS) else text
+
+
+def _transcripts(material: Material) -> Iterator[Transcript]:
+    stored = material.transcripts(None)
+    if first := next(stored, None):
+        yield first
+        yield from stored
+    else:  # a baseline from another machine: its verdicts are known, and its texts are not
+        yield from (_without_texts(record) for record in material.run.measured if not record.holdout)
+
+
+def _without_texts(record: CaseRecord) -> Transcript:
+    def attempt(repeat: int, sample: Sample) -> Attempt:
+        error = "the system failed" if sample.system_error else None
+        output = Output(output="", error=error, score=sample.score, cost=sample.cost, latency=sample.latency)
+        return Attempt(repeat, output, {name: Verdict(status) for name, status in sample.verdicts.items()})
+
+    case = Case(
+        id=record.id, input="", tags=list(record.tags), group=record.group, expected_score=record.expected_score
+    )
+    return Transcript(case, [attempt(repeat, sample) for repeat, sample in enumerate(record.samples)])

@@ -1,0 +1,57 @@
+"""What the terminal, Markdown and JUnit all say about a run. It quotes users' text, which each must keep as text."""
+
+from collections.abc import Iterator
+
+from steelyard.analysis.document import Document
+from steelyard.core.case import as_text
+from steelyard.reports.failures import Failure
+from steelyard.reports.wording import answer_of, listing, percent, plural
+
+
+def changes(document: Document) -> Iterator[str]:
+    """What differs from the baseline's configuration, and what could not be compared."""
+    if not (comparison := document.comparison):
+        return
+    if comparison.changes:
+        parts = (f"{part} ({listing(pieces, 3)})" if pieces else part for part, pieces in comparison.changes.items())
+        yield f"Changed since the baseline: {'; '.join(parts)}"
+    edits = [
+        f"{plural(len(names), noun)} {how} ({listing(names, 3)})"
+        for noun, found in (("case", comparison.cases), ("check", comparison.checks))
+        for how, names in vars(found).items()
+        if names
+    ]
+    if edits:
+        yield f"Not compared: {'; '.join(edits)}"
+
+
+def sensitivity(document: Document) -> Iterator[str]:
+    """How much a green result is worth."""
+    visible = document.comparison.smallest_visible_drop if document.comparison else {}
+    if visible and document.exit_code == 0:
+        drops = [f"{name} {'none' if drop is None else percent(drop)[:-1]}" for name, drop in visible.items()]
+        yield f"Smallest drop this suite could have seen, in points: {listing(drops, 6)}"
+
+
+def extent(document: Document) -> str:
+    """Which run this is, and how much it covered."""
+    facts = [plural(document.cases, "case"), plural(document.samples, "sample")]
+    if document.system_errors:
+        facts.append(plural(document.system_errors, "system error"))
+    if document.replayed_samples:
+        facts.append(f"{document.replayed_samples:,} replayed from the cache")
+    if skipped := list(document.skipped_cases):
+        facts.append(f"{plural(len(skipped), 'case')} skipped ({listing(skipped, 3)})")
+    if options := document.scope.narrowed_by():
+        facts.append(f"with {', '.join(options)}")
+    return f"{document.suite}, run {document.run_id}: {', '.join(facts)}"
+
+
+def texts_of(failure: Failure) -> dict[str, str]:
+    """The input and the answers of a failure, by their labels."""
+    texts = {"input": as_text(failure.case.input)}
+    if failure.before is not None:
+        texts["before"] = failure.before
+    if failure.attempt.output.error is None:
+        texts["output" if failure.before is None else "now"] = answer_of(failure.attempt.output)
+    return texts

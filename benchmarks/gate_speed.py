@@ -3,6 +3,7 @@
 import argparse
 import random
 import resource
+import sys
 import time
 
 from steelyard.analysis.assess import assess
@@ -42,8 +43,9 @@ def main():
         title = "{:,} cases, {} checks, {} tags".format(*size)
         measure(f"{title}, no baseline", make_run(*size, seed=1))
         measure(f"{title}, nothing dropped", make_run(*size, seed=1), make_run(*size, seed=1))
-        # The first of these also pays for importing numpy.
-        measure(f"{title}, one tag broken", make_run(*size, seed=2, broken_tag="tag0"), make_run(*size, seed=1))
+        for note in ("",) if "numpy" in sys.modules else (", numpy not yet imported", ""):
+            broken = make_run(*size, seed=2, broken_tag="tag0")
+            measure(f"{title}, one tag broken{note}", broken, make_run(*size, seed=1))
 
 
 if __name__ == "__main__":

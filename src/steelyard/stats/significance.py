@@ -17,7 +17,7 @@ LOPSIDED = 4
 """Losses must be this many times the gains, or a swap for an equally good model would count as breakage."""
 
 _quantile = NormalDist().inv_cdf
-_FOUR_IN_FIVE = _quantile(0.8)
+_MARGIN = _quantile(0.8)  # in standard deviations: reaching a level on average would miss it half the time
 
 
 class Finding(NamedTuple):
@@ -69,7 +69,7 @@ class Significance:
 
 
 def fewest_visible_breaks(pairs: Collection[Pair], checks: int) -> int:
-    """About how many sound cases must break outright for `of_check` to say so four times in five.
+    """About how many sound cases must break outright for `of_check` to say so more often than not.
 
     A normal approximation, with the noise read from the changes between the two runs.
     """
@@ -81,14 +81,14 @@ def fewest_visible_breaks(pairs: Collection[Pair], checks: int) -> int:
     def needed(level: float, shuffles: int, own_variance: float) -> int:
         z = _quantile(1 - level / checks)
         breaks = math.ceil(math.log(checks / level) / math.log(shuffles))  # even with no noise at all
-        while breaks - _FOUR_IN_FIVE * math.sqrt(variance) < z * math.sqrt(variance + breaks * own_variance):
+        while breaks - _MARGIN * math.sqrt(variance) < z * math.sqrt(variance + breaks * own_variance):
             breaks += 1
         return breaks
 
     shuffles = Pair(before, before, 0, now).shuffles()
     total = sum(ways for _, ways in shuffles)
     own_variance = sum(pair.weight**2 * (ways / total) for pair, ways in shuffles)
-    lopsided = math.ceil((LOPSIDED - 1) * churn + _FOUR_IN_FIVE * math.sqrt(variance * (1 + LOPSIDED**2) / 2))
+    lopsided = math.ceil((LOPSIDED - 1) * churn + _MARGIN * math.sqrt(variance * (1 + LOPSIDED**2) / 2))
     return min(needed(ACROSS_CASES, 2, 1), max(needed(WITHIN_CASES, total, own_variance), lopsided))
 
 
@@ -101,4 +101,4 @@ def cases_to_settle(pairs: Collection[Pair], checks: int) -> int:
     """About how many cases like these would show their mean drop, if it is real, four times in five."""
     drops = [pair.drop for pair in pairs]
     z = sum(drops) / math.sqrt(sum(drop * drop for drop in drops))
-    return math.ceil(len(drops) * max(1.5, ((_quantile(1 - ACROSS_CASES / checks) + _FOUR_IN_FIVE) / z) ** 2))
+    return math.ceil(len(drops) * max(1.5, ((_quantile(1 - ACROSS_CASES / checks) + _MARGIN) / z) ** 2))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from steelyard.api.baselines import accept
     from steelyard.api.history import compare, load_result
+    from steelyard.api.lab import run_lab
     from steelyard.api.result import Result
     from steelyard.api.running import arun, run
     from steelyard.api.verifying import averify, verify
@@ -36,6 +37,7 @@ __all__ = [
     "load_result",
     "record_call",
     "run",
+    "run_lab",
     "verify",
 ]
 
@@ -43,6 +45,7 @@ __all__ = [
 _HOMES = {
     "api.baselines": ("accept",),
     "api.history": ("compare", "load_result"),
+    "api.lab": ("run_lab",),
     "api.result": ("Result",),
     "api.running": ("arun", "run"),
     "api.verifying": ("averify", "verify"),

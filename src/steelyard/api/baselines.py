@@ -7,12 +7,12 @@ from steelyard.api.result import Result, home_of
 from steelyard.baselines.accepting import accept as successor
 from steelyard.baselines.file import Baseline, read_baseline, write_baseline
 from steelyard.config.home import Home
-from steelyard.config.loading import SuiteLike, load_home, load_suite
+from steelyard.config.loading import SuiteLike, load_home, load_suite, refuse_if_disabled_now
 from steelyard.config.plan import make_plan
 from steelyard.config.records import describe_plan
 from steelyard.core.errors import SteelyardError
 from steelyard.core.run import Setup
-from steelyard.core.switch import refuse_if_disabled
+from steelyard.lab.loading import load_lab_suite
 from steelyard.repository.choosing import choose_baseline
 from steelyard.repository.signatures import sign
 from steelyard.store.database import Database
@@ -22,8 +22,8 @@ from steelyard.store.runs import Runs
 
 def accept(result: Result, *, by: str, reason: str, sign_with: Path | str | None = None) -> Path:
     """Make this run its suite's baseline, on the word of `by`. Gives the file, which is for committing."""
-    refuse_if_disabled()
     home = home_of(result)
+    refuse_if_disabled_now(home)
     accept_hash(home, result.hash, by=by, reason=reason, key=Path(sign_with) if sign_with else None)
     return home.baseline
 
@@ -60,7 +60,7 @@ def verified_baseline(suite: SuiteLike) -> tuple[Baseline, str | None]:
 def changes_since_baseline(suite: SuiteLike) -> dict[str, list[str]]:
     """The pieces of today's configuration that the baseline did not measure, by part. Nothing is called."""
     measured = verified_baseline(suite)[0].run.setup
-    today, _ = describe_plan(make_plan(load_suite(suite)))
+    today, _ = describe_plan(load_lab_suite(suite).plan() if measured.lab else make_plan(load_suite(suite)))
     changes: dict[str, list[str]] = {"gate": list(_gate_changes(measured, today))}
     for part in dict.fromkeys((*today.fingerprints, *measured.fingerprints)):
         before, now = measured.fingerprints.get(part, {}), today.fingerprints.get(part, {})

@@ -12,10 +12,9 @@ from steelyard.api.gating import record_comparison
 from steelyard.api.result import Result, earlier_baseline, earlier_run, home_of, material_of, result_of
 from steelyard.baselines.file import Baseline, read_baseline
 from steelyard.config.home import Home
-from steelyard.config.loading import SuiteLike, load_home
+from steelyard.config.loading import SuiteLike, load_home, refuse_if_disabled_now
 from steelyard.core.errors import SteelyardError
 from steelyard.core.run import Run
-from steelyard.core.switch import refuse_if_disabled
 from steelyard.files.json import read_json
 from steelyard.reports.material import Earlier
 from steelyard.repository.choosing import choose_baseline
@@ -29,8 +28,9 @@ RunLike = Result | str | os.PathLike[str]
 
 def compare(before: RunLike, after: RunLike, *, suite: SuiteLike | None = None) -> Result:
     """Gate `after` against `before`, by the settings that `after` was run with. No model is called."""
-    refuse_if_disabled()
     known = [home_of(side) for side in (after, before) if isinstance(side, Result)]
+    for home in known:
+        refuse_if_disabled_now(home)
     home = known[0] if known and suite is None else load_home(suite or ".")
     (old_home, old), (new_home, new) = (_locate(side, home) for side in (before, after))
     run = new.run if isinstance(new, Baseline) else new

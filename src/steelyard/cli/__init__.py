@@ -16,7 +16,7 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")  # a console that lacks a character must not end a run
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # CI's cancel is handled like Ctrl-C
     try:
-        app(prog_name="steelyard")
+        app(_with_json_path(sys.argv[1:]), prog_name="steelyard")
     except SteelyardError as error:
         _fail(str(error))
     except Exception as error:
@@ -24,6 +24,20 @@ def main() -> None:
         if os.environ.get("STEELYARD_DEBUG"):
             sys.excepthook(type(error), error, error.__traceback__)
         _fail(f"unexpected {type(error).__name__}: {error}. Set STEELYARD_DEBUG=1 to see where.")
+
+
+def _with_json_path(arguments: list[str]) -> list[str]:
+    """A bare `--json` means `--json -`. Typer has no option whose value may be left out."""
+    filled = []
+    for index, argument in enumerate(arguments):
+        filled.append(argument)
+        if argument == "--json" and "--" not in arguments[:index]:
+            following = arguments[index + 1] if index + 1 < len(arguments) else "--"
+            if following.startswith("-") and following != "-":
+                filled.append("-")
+            elif following.lower().endswith((".yaml", ".yml")):
+                raise SteelyardError(f"--json would write over {following}. Put the suite before --json.")
+    return filled
 
 
 def _fail(message: str) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from steelyard.cli import audit, baseline, cache, history, probe, run, start
+from steelyard.cli import audit, baseline, cache, history, lab, probe, run, self_test, start
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -54,6 +54,7 @@ app.command()(history.reject)
 app.command()(history.inbox)
 app.command()(audit.audit)
 app.command()(start.schema)
+app.command("self-test")(self_test.self_test)
 
 baselines = _group("baseline", "Accept and check the run that others are held against.")
 baselines.command()(baseline.accept)
@@ -61,6 +62,8 @@ baselines.command()(baseline.verify)
 baselines.command()(baseline.status)
 
 _group("probe", "Try a grader on answers whose score is known.").command()(probe.references)
+
+_group("lab", "Judge an agent's evidence, with no code run and no network.").command()(lab.run)
 
 caches = _group("cache", "Free the space that cached calls take.")
 caches.command()(cache.prune)

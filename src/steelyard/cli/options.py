@@ -12,7 +12,7 @@ SuiteOption = Annotated[Path, Option("--suite", metavar="SUITE", help="A suite f
 RunArgument = Annotated[str, Argument(metavar="RUN", help="`latest`, `previous`, or the start of a run's id or hash.")]
 
 JsonOption = Annotated[
-    Path | None, Option("--json", metavar="PATH", help="Write the result as JSON; with -, print only that.")
+    Path | None, Option("--json", metavar="PATH", help="Write the result as JSON; with - or no PATH, print only that.")
 ]
 HtmlOption = Annotated[Path | None, Option("--html", metavar="PATH", help="Write a self-contained HTML report.")]
 MarkdownOption = Annotated[Path | None, Option("--markdown", metavar="PATH", help="Write a pull request comment.")]

@@ -21,7 +21,7 @@ from steelyard.files.yaml import Place, YamlFile, read_yaml
 SuiteLike = Suite | str | os.PathLike[str]
 """A suite built in code, its file, or the folder that holds the file."""
 
-_HOME_KEYS = ("name", "enabled", "baseline", "baseline_outputs", "gate")
+HOME_KEYS = ("name", "enabled", "baseline", "baseline_outputs", "gate")
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,14 @@ def load_suite(source: SuiteLike) -> LoadedSuite:
 
 
 def load_home(source: SuiteLike) -> Home:
-    return _load(source, only=_HOME_KEYS).home
+    return _load(source, only=HOME_KEYS).home
+
+
+def refuse_if_disabled_now(home: Home) -> None:
+    """For calls that are given a result, whose suite may have been switched off since."""
+    refuse_if_disabled()
+    if home.file and home.file.exists():
+        load_home(home.file)
 
 
 def read_suite_file(location: Path) -> YamlFile:

@@ -35,13 +35,13 @@ class Plan:
         return [*(check for check in self.checks.shared if check.applies_to(case)), *self.checks.own.get(case.id, ())]
 
 
-def make_plan(loaded: LoadedSuite) -> Plan:
-    """Raises InputError with every fault found."""
+def make_plan(loaded: LoadedSuite, dataset: Dataset | None = None) -> Plan:
+    """Raises InputError with every fault found. `dataset` is the suite's, where the caller has read it already."""
     faults: list[Fault] = []
     suite = _with_prompt_loaded(loaded, faults)
     checks = CheckList(loaded)
     try:
-        dataset = _read_cases(loaded)
+        dataset = dataset or read_cases(loaded)
     except InputError as error:
         raise InputError(*faults, *checks.faults, *error.faults) from error
     checks.add_own(dataset)
@@ -56,7 +56,7 @@ def make_plan(loaded: LoadedSuite) -> Plan:
     return Plan(suite, loaded.home, loaded.environment, masker, cases, checks, list(dataset.notes))
 
 
-def _read_cases(loaded: LoadedSuite) -> Dataset:
+def read_cases(loaded: LoadedSuite) -> Dataset:
     source = loaded.suite.cases
     if isinstance(source, CaseSource):
         return load_cases(source, loaded.suite.folder)

@@ -13,6 +13,7 @@ from steelyard.core.case import Case
 from steelyard.core.errors import SampleError, SteelyardError
 from steelyard.core.output import Output
 from steelyard.core.protocols import Provider
+from steelyard.core.switch import refuse_if_disabled
 from steelyard.core.verdict import Verdict
 from steelyard.files.validation import explain
 from steelyard.judges.question import Question, chat_model
@@ -58,6 +59,7 @@ async def averify(
     `model` is what an entry of a suite's `models` holds, or a Provider. `question` replaces the built-in question
     about the finding, and `criterion` says what your grader was checking.
     """
+    refuse_if_disabled()
     try:
         options = model if isinstance(model, Provider) else ModelOptions.model_validate(model)
     except ValidationError as error:

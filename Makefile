@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: setup test lint demo
+.PHONY: setup test lint demo demo-judge
 
 setup: .venv/installed
 
@@ -19,3 +19,14 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+demo: setup
+	@echo "== The bot as it is: green"
+	$(BIN)/steelyard run examples/docs-bot
+	@echo; echo "== With one page missing from its index: red"
+	RETRIEVAL=broken $(BIN)/steelyard run examples/docs-bot; test $$? -eq 1
+	@echo; echo "== That run exited 1, which would have blocked the merge."
+
+demo-judge: setup
+	$(INSTALL) --editable ".[local]"
+	$(BIN)/steelyard run examples/docs-bot/local-judge.yaml

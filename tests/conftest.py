@@ -22,3 +22,12 @@ def no_real_accounts(monkeypatch):
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Where CI has provided every component, a test that skips has found one missing."""
+    report = yield
+    if report.skipped and os.environ.get("STEELYARD_TEST_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"skipped, which this run forbids: {report.longrepr[-1]}"
+    return report

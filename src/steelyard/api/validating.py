@@ -16,7 +16,7 @@ from steelyard.runner.tasks import wait_for
 
 
 def validate(suite: SuiteLike) -> Plan:
-    """Raises what a run would raise before its first call. The suite's Python functions are imported, not called."""
+    """Raises what would stop a run at its first call. The suite's Python functions are imported, not called."""
     plan = make_plan(load_suite(suite))
     describe_plan(plan)
     Gating.open(plan.home, RunOptions())
@@ -28,6 +28,9 @@ async def _open_everything(plan: Plan) -> None:
     models = Models(plan.suite.models, env=plan.environment.values, folder=plan.suite.folder, cache=None)
     async with aclosing(models), aclosing(Grading(plan, models, asyncio.Semaphore())) as grading:
         await grading.start()
+        for name in sorted(plan.checks.model_names()):
+            if models.options(name).provider != "local":
+                models.get(name).check_ready()
         if plan.suite.system.forms:
             async with aclosing(open_system(plan, models, Limiter())) as system:
                 await system.check_ready()

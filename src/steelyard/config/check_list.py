@@ -42,6 +42,10 @@ class CheckList:
         for checks in self.own.values():
             yield from checks
 
+    def model_names(self) -> set[str]:
+        """The keys of the models that its judges and their verifiers call."""
+        return {name for check in self if isinstance(check, JudgeCheck) for name in check.model_names()}
+
     def add_own(self, dataset: Dataset) -> None:
         for case in dataset.cases:
             if case.checks:

@@ -27,14 +27,17 @@ def check_hash(check: Check, suite: Suite) -> str:
     if isinstance(check, PythonCheck):
         parts.append(_source(check.call, suite.folder))
     if isinstance(check, JudgeCheck):
-        parts += [check.prompt_text(), [model_identity(suite.models[name]) for name in check.model_names()]]
+        parts += [check.prompt_text(), [_model_identity(name, suite) for name in check.model_names()]]
     return short_digest(parts)
 
 
-def model_identity(model: object) -> dict[str, Any]:
-    if isinstance(model, ModelOptions):
-        return model.identity()
-    return {"provider": type(model).__qualname__, "version": str(getattr(model, "version", ""))}
+def _model_identity(name: str, suite: Suite) -> dict[str, Any]:
+    model = suite.models[name]
+    if not isinstance(model, ModelOptions):
+        return {"provider": type(model).__qualname__, "version": str(getattr(model, "version", ""))}
+    if model.provider == "local" and (weights := suite.folder / model.model).is_dir():
+        return model.identity() | {"model": _file_hashes(suite.files_matching(model.model), weights)}
+    return model.identity()
 
 
 def system_fingerprints(plan: Plan) -> Fingerprints:
@@ -46,7 +49,7 @@ def system_fingerprints(plan: Plan) -> Fingerprints:
     settings.get("http", {}).pop("retries", None)
     files = [file for name in system.depends_on for file in suite.files_matching(name)]
     if prompt := system.prompt:
-        model["settings"] = model_identity(suite.models[prompt.model])
+        model["settings"] = _model_identity(prompt.model, suite)
         prompts = prompt.model_dump(include={"template", "system", "messages"}, exclude_defaults=True)
         settings["score"] = prompt.score
     # The code that is plainly part of the system counts even where `depends_on` forgets it.

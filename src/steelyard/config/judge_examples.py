@@ -1,10 +1,9 @@
 """A judge's few-shot examples, and the files that hold them."""
 
-import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated, Any
 
-import yaml
 from pydantic import BeforeValidator, JsonValue, StrictBool, ValidationError
 
 from steelyard.core.case import as_text
@@ -12,6 +11,7 @@ from steelyard.core.errors import Fault, InputError
 from steelyard.core.options import Options, Texts
 from steelyard.files.json import BadJson, parse_json
 from steelyard.files.validation import explain
+from steelyard.files.yaml import parse_yaml
 
 
 def _written_out(value: Any) -> Any:
@@ -60,23 +60,8 @@ def _jsonl_rows(text: str) -> Iterator[tuple[int, object]]:
                 yield number, error
 
 
-class _TextLoader(yaml.SafeLoader):
-    """A judge reads everything as text, so `no`, `007` and dates must stay as they were typed."""
-
-    yaml_implicit_resolvers: dict[Any, Any] = {}
-
-
-_TextLoader.add_implicit_resolver("tag:yaml.org,2002:bool", re.compile("(?i:true|false)$"), None)
-_TextLoader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile("(?:null|~|)$"), None)
-
-
-def _yaml_rows(file: str, text: str) -> list[tuple[int, object]]:
-    try:
-        loader = _TextLoader(text)
-        root = loader.get_single_node()
-        nodes = root.value if isinstance(root, yaml.SequenceNode) else [root] if root else []
-        return [(node.start_mark.line + 1, loader.construct_document(node)) for node in nodes]
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        message = f"is not valid YAML: {getattr(error, 'problem', error)}. Check the indentation and the quotes."
-        raise InputError(Fault(file, mark and mark.line + 1, message)) from error
+def _yaml_rows(file: str, text: str) -> list[tuple[int | None, object]]:
+    parsed = parse_yaml(text, Path(file))
+    rows = parsed.as_typed(())  # a judge reads everything as text, so `1.10` must stay as it was typed
+    listed = rows if isinstance(rows, list) else [] if rows is None else [rows]
+    return [(parsed.line_of((index,)), row) for index, row in enumerate(listed)]

@@ -75,10 +75,7 @@ def _with_prompt_loaded(loaded: LoadedSuite, faults: list[Fault]) -> Suite:
         faults += error.faults
     except ValueError as error:
         faults.append(loaded.fault(("system", "prompt", "model"), f"prompt: {error}"))
-    models = dict(suite.models)
-    if suite.system.timeout and isinstance(model := models.get(prompt.model), ModelOptions):
-        models[prompt.model] = model.model_copy(update={"timeout": suite.system.timeout})
-    return suite.model_copy(update={"system": suite.system.model_copy(update={"prompt": prompt}), "models": models})
+    return suite.model_copy(update={"system": suite.system.model_copy(update={"prompt": prompt})})
 
 
 def _unmet_requirements(loaded: LoadedSuite, dataset: Dataset) -> Iterator[Fault]:

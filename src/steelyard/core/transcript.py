@@ -50,10 +50,5 @@ def with_calls(repeat: int, output: Output, calls: Sequence[Call] = ()) -> Attem
     return Attempt(repeat, replace(output, **missing), system_calls=list(calls))
 
 
-def has_error(case: Case, output: Output) -> bool:
-    """Whether the system failed, or gave no score that can be used where one was due."""
-    return output.error is not None or (case.expected_score is not None and output.score is None)
-
-
 def _total(amounts: list[float | None]) -> float | None:
     return None if None in amounts else sum(filter(None, amounts))

@@ -80,7 +80,11 @@ class YamlFile:
 
 def read_yaml(path: Path) -> YamlFile:
     """The file's one document, in JSON types. An empty file holds None."""
-    text = read_text(path, limits.YAML_BYTES)
+    return parse_yaml(read_text(path, limits.YAML_BYTES), path)
+
+
+def parse_yaml(text: str, path: Path) -> YamlFile:
+    """The same for a text that has been read already; `path` is for messages."""
     try:
         root = _Reader(path, text).document()
     except yaml.MarkedYAMLError as error:

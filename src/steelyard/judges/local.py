@@ -43,8 +43,8 @@ def bind_local(check: JudgeCheck, models: Models) -> Callable[[Case, Material], 
     except ValidationError as error:
         faults = " ".join(message for _, message in explain(error, _Params))
         raise SteelyardError(f"The `params` of the local model '{check.model}': {faults}") from error
-    weights = find_weights(options.model, params.revision, models._folder)
-    cache = models._cache
+    weights = find_weights(options.model, params.revision, models.folder)
+    cache = models.cache
 
     async def judge(case: Case, material: Material) -> Verdict:
         context, output = "\n".join(material["context"]), material["output"][0]

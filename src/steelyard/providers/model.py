@@ -126,8 +126,8 @@ class Models:
     ) -> None:
         self._given = options
         self._env = env
-        self._folder = folder
-        self._cache = cache
+        self.folder = folder
+        self.cache = cache
         self._models: dict[str, Model] = {}
 
     def options(self, name: str) -> ModelOptions:
@@ -146,7 +146,7 @@ class Models:
     def get(self, name: str) -> Model:
         if name not in self._models:
             options = self.options(name)
-            self._models[name] = Model(options, self._source(name, options), self._cache)
+            self._models[name] = Model(options, self._source(name, options), self.cache)
         return self._models[name]
 
     async def aclose(self) -> None:
@@ -163,4 +163,4 @@ class Models:
                 f"model '{name}' has `provider: local`, which can check grounding but cannot chat; "
                 "for a chat model on this machine, write `provider: openai` with its server's `base_url`"
             )
-        return OwnModel(name, lambda: load_function(options.provider, self._folder)(options))
+        return OwnModel(name, lambda: load_function(options.provider, self.folder)(options))

@@ -7,6 +7,7 @@ from typing import Any
 
 from steelyard.core.errors import SampleError, SteelyardError, describe
 from steelyard.core.protocols import Provider, Reply, Request
+from steelyard.core.secrets import shortened
 from steelyard.providers.answers import Answer, Tokens, read_text
 
 
@@ -49,7 +50,8 @@ class OwnModel:
             raise SampleError(f"the provider of model '{self._name}' returned {type(reply).__name__}, not a Reply")
         if field := _bad_field(reply):
             raise SampleError(
-                f"the Reply of model '{self._name}' cannot have {getattr(reply, field)!r:.60} as `{field}`"
+                f"the Reply of model '{self._name}' cannot have "
+                f"{shortened(repr(getattr(reply, field)), 60)} as `{field}`"
             )
         tokens = Tokens(reply.input_tokens, reply.output_tokens, reply.cached_tokens)
         return Answer(read_text(reply.text), reply.model, tokens, reply.cost)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 
+from steelyard.checks.scoring import usable_score
 from steelyard.core.case import Case
 from steelyard.core.transcript import Attempt, Transcript
 from steelyard.reports.material import Material
@@ -28,13 +29,21 @@ def first_failures(material: Material, most: int) -> list[Failure]:
         wanted.setdefault(case_id, check)
     document = material.document
     broke = {case_id for found in (*document.regressions, *document.inconclusive) for case_id in found.broke}
+    earlier_scores = {
+        case.id: [f"{sample.score:g}" for sample in case.samples if sample.score is not None]
+        for case in (material.earlier.run.cases if material.earlier else ())
+        if case.id in wanted
+    }
     failures = {}
     for transcript in islice(material.transcripts(wanted), len(wanted)):
         case = transcript.case
         before = material.earlier.outputs(case.id) if material.earlier and case.id in broke else []
         faults = sorted(_faults(transcript), key=lambda fault: fault[1] != wanted[case.id])
         if faults:
-            failures[case.id] = Failure(case, *faults[0], before=next(iter(before), None))
+            attempt, check, reason = faults[0]
+            if check == "score" and (scores := earlier_scores.get(case.id)):
+                reason += f"; before, it got {', '.join(scores)}"
+            failures[case.id] = Failure(case, attempt, check, reason, before=next(iter(before), None))
     return [failures[case_id] for case_id in wanted if case_id in failures]
 
 
@@ -68,6 +77,6 @@ def _faults(transcript: Transcript) -> Iterator[tuple[Attempt, str, str]]:
         for name, verdict in attempt.verdicts.items():
             if verdict.status in ("fail", "error"):
                 yield attempt, name, f"error: {verdict.reason}" if verdict.status == "error" else verdict.reason
-        if expected is not None and output.score != expected:
-            given = "error: no score" if output.score is None else f"{output.score:g}"
+        if expected is not None and (score := usable_score(output)) != expected:
+            given = "error: a refusal, or no score" if score is None else f"{score:g}"
             yield attempt, "score", f"{given}, where {expected:g} was expected"

@@ -52,6 +52,7 @@ def rate_rows(document: Document, most: int | None = None) -> tuple[list[RateRow
         RateRow(name, tag, tally, differences.get((name, tag)))
         for name, check in document.checks.items()
         for tag, tally in ((None, check), *check.tags.items())
+        if tag is None or tally.cases or tally.errors
     ]
     if most is None or len(rows) <= most:
         return rows, 0

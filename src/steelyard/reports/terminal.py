@@ -1,5 +1,6 @@
 """The summary in a terminal: the decision first, then its causes, the rates, and the first failures."""
 
+import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -69,7 +70,12 @@ def _decision(document: Document) -> Iterator[Line]:
     if document.comparison and document.comparison.moved:
         yield Line(document.comparison.moved, "bold yellow")
     colour = "yellow" if document.decision == "inconclusive" else _COLOURS[document.exit_code]
-    yield Line(f"{document.decision.replace('_', ' ').upper()}: {document.summary}", f"bold {colour}")
+    yield Line(_headline(document), f"bold {colour}")
+
+
+def _headline(document: Document) -> str:
+    word = document.decision.replace("_", " ")
+    return f"{word.upper()}: {re.sub(f'^{word}[:.] ', '', document.summary, flags=re.IGNORECASE)}"
 
 
 def _causes(document: Document, room: _Room) -> Iterator[Line]:

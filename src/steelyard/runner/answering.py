@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import asdict
 from typing import Any, Protocol
 
+from steelyard.checks.scoring import has_error
 from steelyard.config.fingerprints import system_fingerprints
 from steelyard.config.plan import Plan
 from steelyard.config.system import DEFAULT_TIMEOUT
@@ -14,7 +15,7 @@ from steelyard.core.hashing import digest
 from steelyard.core.output import Output
 from steelyard.core.protocols import Cache
 from steelyard.core.secrets import secret_values
-from steelyard.core.transcript import Attempt, has_error, with_calls
+from steelyard.core.transcript import Attempt, with_calls
 from steelyard.lab.recording import Recording
 from steelyard.providers.limits import Limiter
 from steelyard.providers.model import Models
@@ -81,7 +82,7 @@ def open_system(plan: Plan, models: Models, limiter: Limiter) -> System:
     if options.prompt:
         from steelyard.systems.prompt import PromptSystem
 
-        system = PromptSystem(options.prompt, models.get(options.prompt.model))
+        system = PromptSystem(options.prompt, models.get(options.prompt.model), options.timeout)
         system.refuse_unfillable(case for case in plan.cases if not case.skip)
         return system
     if options.http:

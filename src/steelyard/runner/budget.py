@@ -1,6 +1,5 @@
 """The cap on what a run may spend."""
 
-from steelyard.config.judges import JudgeCheck
 from steelyard.config.plan import Plan
 from steelyard.core.errors import SteelyardError
 from steelyard.core.transcript import Attempt
@@ -19,7 +18,7 @@ class Budget:
     def refuse_unknown_prices(self, plan: Plan, models: Models) -> None:
         if self._cap is None:
             return
-        names = {name for check in plan.checks if isinstance(check, JudgeCheck) for name in check.model_names()}
+        names = plan.checks.model_names()
         if self._system_is_live and plan.suite.system.prompt:
             names.add(plan.suite.system.prompt.model)
         for name in sorted(names):

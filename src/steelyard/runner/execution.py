@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 
 from steelyard.analysis.document import Caution, Reference
 from steelyard.analysis.early_stop import nothing_suspicious
+from steelyard.checks.scoring import has_error
 from steelyard.core.case import Case
 from steelyard.core.run import Run, Sample
 from steelyard.core.secrets import MASK
-from steelyard.core.transcript import Attempt, has_error
+from steelyard.core.transcript import Attempt
 from steelyard.datasets.outputs import RecordedOutputs
 from steelyard.lab.recording import Recording
 from steelyard.providers.model import Models

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from steelyard.checks.wording import is_refusal
+from steelyard.checks.scoring import explanation_of, usable_score
 from steelyard.core.calls import Call
 from steelyard.core.case import Case
 from steelyard.core.hashing import short_digest
@@ -19,8 +19,6 @@ from steelyard.core.transcript import Attempt
 from steelyard.core.verdict import Verdict
 
 T = TypeVar("T")
-
-_LONGEST_REFUSAL = 300  # a longer text is an explanation, even if it says what the grader cannot do
 
 
 @dataclass(frozen=True)
@@ -48,12 +46,11 @@ def figures_of(case: Case, attempt: Attempt, masker: Masker, *, recorded: bool) 
     content = output.to_json()
     if not recorded:
         content.pop("latency", None)  # measured, so never the same twice
-    explanation = _explanation(output) if case.expected_score is not None else None
-    refused = explanation is not None and len(explanation) < _LONGEST_REFUSAL and is_refusal(explanation)
+    explanation = explanation_of(output) if case.expected_score is not None else None
     sample = Sample(
         verdicts={name: verdict.status for name, verdict in attempt.verdicts.items()},
         system_error=output.error is not None,
-        score=None if output.error or refused else output.score,
+        score=usable_score(output),
         explanation_length=None if explanation is None else len(explanation),
         output_hash=None if output.error else short_digest(content),
         cost=output.cost,
@@ -65,11 +62,6 @@ def figures_of(case: Case, attempt: Attempt, masker: Masker, *, recorded: bool) 
 
     judge_calls = {name: masked(calls) for name, calls in attempt.judge_calls.items() if calls}
     return Figures(sample, masked(attempt.system_calls), judge_calls, attempt.replayed)
-
-
-def _explanation(output: Output) -> str | None:
-    named = ((output.metadata or {}).get(key) for key in ("explanation", "reason"))
-    return next((text.strip() for text in (*named, output.output) if isinstance(text, str)), None)
 
 
 def encode_texts(attempt: Attempt, masker: Masker) -> str:

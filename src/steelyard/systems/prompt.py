@@ -20,8 +20,9 @@ _JUST_THE_INPUT = re.compile(r"\s*\{\{\s*input\s*\}\}\s*")
 
 
 class PromptSystem(System):
-    def __init__(self, options: PromptOptions, model: Model) -> None:
+    def __init__(self, options: PromptOptions, model: Model, timeout: float | None) -> None:
         self._model = model
+        self._timeout = timeout
         turns = [("system", options.system)] if options.system else []
         turns += [(message.role, message.content) for message in options.messages]
         self._turns = [(role, Template(text, f"the prompt's {role} message")) for role, text in turns]
@@ -30,6 +31,9 @@ class PromptSystem(System):
         self._last_turn = None if ends_with_question else Template(template, "the prompt's template")
         self._takes_chats = bool(_JUST_THE_INPUT.fullmatch(template))
         self._score = JsonPath(options.score, "system.prompt.score") if options.score else None
+
+    async def check_ready(self) -> None:
+        self._model.check_ready()
 
     def refuse_unfillable(self, cases: Iterable[Case]) -> None:
         """Find a missing variable before any call is paid for."""
@@ -53,7 +57,7 @@ class PromptSystem(System):
         return [*messages, {"role": "user", "content": self._last_turn.render(case, variables)}]
 
     async def answer(self, case: Case) -> Output:
-        reply = await self._model.complete(Request(messages=self.question(case)))
+        reply = await self._model.complete(Request(messages=self.question(case)), timeout=self._timeout)
         if self._score is None:
             return read_output(reply.text)
         return _scored(reply.text, self._score)

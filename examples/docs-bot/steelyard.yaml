@@ -1,0 +1,14 @@
+name: docs-bot
+cases: cases.jsonl
+system:
+  python: bot:answer
+  depends_on: [docs/]
+  env: {RETRIEVAL: "${RETRIEVAL:-whole}"}   # RETRIEVAL=broken drops the pricing page from the index
+  deterministic: true
+repeats: 1
+checks:
+  - not_empty
+  - no_secrets
+  - contains_expected
+  - refusal: {name: declines, tags: [out-of-scope, jailbreak]}
+baseline: baseline.json

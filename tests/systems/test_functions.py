@@ -1,0 +1,164 @@
+import asyncio
+import threading
+
+import pytest
+
+import steelyard
+from steelyard import Output, SteelyardError, Verdict
+from support.processes import eventually, is_running
+from support.suites import counts, numbered, outputs_of, suite_in
+
+
+def run_module(project, source, cases, **system):
+    project.write("bot.py", source)
+    return steelyard.run(suite_in(project.folder, cases=cases, system={"python": "bot:answer", **system}))
+
+
+def named(*names):
+    return [{"id": name, "input": name} for name in names]
+
+
+@pytest.mark.parametrize("kind", ["def", "async def"])
+def test_the_function_gets_the_case_without_its_answers(project, kind):
+    secret = {"expected": "e", "expected_score": 1, "reference": "r", "checks": [{"contains": "q0"}]}
+    source = f"{kind} answer(case): return str(case.model_dump(exclude_defaults=True))"
+    result = run_module(project, source, numbered(1, context=["c"], topic="t", **secret))
+    seen = "{'id': 'c0', 'input': 'q0', 'context': ['c'], 'metadata': {'topic': 't'}}"
+    assert outputs_of(result)["c0"].output == seen
+
+
+def test_whatever_goes_wrong_is_an_error_for_that_case_alone(project):
+    source = """
+        import sys
+        def answer(case):
+            if case.id == "raises": raise KeyError("index")
+            if case.id == "exits": sys.exit(0)
+            if case.id == "stops": next(iter([]))
+            odd = {"none": None, "number": 7, "object": object(), "shape": {"answer": "a"}, "field": {"tests": 1}}
+            return odd.get(case.id, "half a pair: \\ud83d")
+    """
+    bad = ("raises", "exits", "stops", "none", "number", "object", "shape", "field")
+    result = run_module(project, source, named("fine", *bad))
+    outputs = outputs_of(result)
+    assert counts(result, "not_empty") == (1, 0, len(bad))
+    assert outputs["raises"].error == "KeyError: 'index'"
+    assert "put the answer in `output`" in outputs["shape"].error
+    assert (result.decision, result.exit_code) == ("invalid", 3)
+
+
+def test_a_hung_function_is_ended_with_its_children_and_the_rest_go_on(project):
+    source = """
+        import os, subprocess, time
+        def answer(case):
+            if case.id == "hangs":
+                child = subprocess.Popen(["sleep", "600"])
+                open("pids", "w").write(f"{os.getpid()} {child.pid}")
+                time.sleep(600)
+            return "fine"
+    """
+    result = run_module(project, source, named("hangs", "a", "b"), timeout=2, concurrency=1)
+    assert counts(result, "not_empty") == (2, 0, 1)
+    assert "within 2 s" in outputs_of(result)["hangs"].error
+    for pid in (project.folder / "pids").read_text().split():
+        eventually(lambda pid=pid: not is_running(pid))
+
+
+def test_a_function_that_kills_its_process_does_not_end_the_run(project):
+    source = "import os\ndef answer(case): return os._exit(9) if case.id == 'dies' else 'fine'"
+    result = run_module(project, source, named("dies", "a"), concurrency=1)
+    assert counts(result, "not_empty") == (1, 0, 1)
+    assert "died with status 9" in outputs_of(result)["dies"].error
+
+
+def test_an_edited_module_is_imported_afresh_in_the_same_process(project):
+    answers = [run_module(project, f"def answer(case): return '{word}'", named("a")) for word in ("one", "two")]
+    assert [outputs_of(result)["a"].output for result in answers] == ["one", "two"]
+
+
+def test_the_function_sees_dotenv_which_the_caller_does_not(project, monkeypatch):
+    project.write(".env", "GREETING=hello")
+    source = "import os\nWORDS = os.environ['GREETING'] + os.environ['END']\ndef answer(case): return WORDS"
+    assert outputs_of(run_module(project, source, named("a"), env={"END": "!"}))["a"].output == "hello!"
+    with pytest.raises(KeyError):
+        monkeypatch.delenv("GREETING")
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [("def other(case): ...", "no attribute 'answer'"), ("def answer(:", "SyntaxError"), ("answer = 1", "not a func")],
+)
+def test_a_function_that_cannot_be_imported_stops_the_run(project, source, cause):
+    with pytest.raises(SteelyardError, match=cause):
+        run_module(project, source, named("a"))
+
+
+def test_what_a_function_prints_stays_out_of_the_json(project):
+    project.write("bot.py", "print('loading')\ndef answer(case):\n    print('thinking')\n    return 'a'")
+    project.jsonl("cases.jsonl", numbered(1))
+    project.suite(system={"python": "bot:answer"}, checks=["not_empty"])
+    done = project.run()
+    assert done.document["checks"]["not_empty"]["passed"] == 3
+    assert "thinking" in done.err
+
+
+def test_record_call_reports_the_model_from_a_worker(project):
+    source = """
+        import steelyard
+        def answer(case):
+            steelyard.record_call({"model": "m-1", "usage": {"prompt_tokens": 2, "completion_tokens": 3}})
+            return "a"
+    """
+    result = run_module(project, source, named("a", "b"), expect_model="m-1")
+    assert (result.decision, result.models["system"], result.usage["system"].tokens) == ("no_baseline", {"m-1": 2}, 10)
+
+
+def test_functions_given_in_code_run_side_by_side_in_this_process(tmp_path):
+    all_three = threading.Barrier(3, timeout=30)
+
+    def answer(case):
+        all_three.wait()
+        case.tags.append("edited")
+        return Output(output=case.input, context=["found"])
+
+    def sees_the_case_unedited(case, output):
+        return Verdict.of(case.tags == [] and output.context == ["found"])
+
+    result = steelyard.run(suite_in(tmp_path, system=answer, checks=[sees_the_case_unedited]))
+    assert counts(result, "sees_the_case_unedited") == (3, 0, 0)
+
+
+def test_a_hung_coroutine_times_out(tmp_path):
+    async def answer(case):
+        await asyncio.sleep(600)
+
+    result = steelyard.run(suite_in(tmp_path, system={"python": answer, "timeout": 0.05}))
+    assert counts(result, "not_empty") == (0, 0, 3)
+
+
+def test_a_python_check_passes_only_by_saying_so(project):
+    project.write(
+        "checks.py",
+        """
+        from steelyard import Verdict
+        def check(case, output):
+            if case.id == "raises": raise ValueError("no")
+            return {"true": True, "false": False, "skips": Verdict("skipped"), "truthy": "yes", "none": None}[case.id]
+        """,
+    )
+    checks = [{"python": "checks:check"}, {"python": {"name": "negated", "call": "checks:check", "negate": True}}]
+    cases = named("true", "false", "skips", "truthy", "none", "raises")
+    result = steelyard.run(suite_in(project.folder, cases=cases, system=lambda case: "a", checks=checks))
+    statuses = {each.case.id: [v.status for v in each.attempts[0].verdicts.values()] for each in result.transcripts()}
+    assert statuses == {
+        "true": ["pass", "fail"],
+        "false": ["fail", "pass"],
+        "skips": ["skipped"] * 2,
+        **{name: ["error"] * 2 for name in ("truthy", "none", "raises")},
+    }
+
+
+def test_a_check_that_cannot_be_imported_is_found_before_the_system_is_called(tmp_path):
+    called = []
+    with pytest.raises(SteelyardError, match="cannot load 'nowhere:check'"):
+        steelyard.run(suite_in(tmp_path, system=called.append, checks=[{"python": "nowhere:check"}]))
+    assert called == []

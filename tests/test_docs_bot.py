@@ -1,0 +1,27 @@
+import shutil
+
+import pytest
+
+from support.llm import LlmServer, verdict
+from support.shared import ROOT
+
+
+@pytest.fixture
+def docs_bot(project):
+    ignored = shutil.ignore_patterns(".steelyard", "__pycache__")
+    shutil.copytree(ROOT / "examples/docs-bot", project.folder, ignore=ignored, dirs_exist_ok=True)
+    return project
+
+
+def test_it_is_green_on_its_committed_baseline_and_red_in_pricing_once_broken(docs_bot):
+    assert docs_bot.cli("baseline", "status").code == 0
+    assert docs_bot.run().document["decision"] == "pass"
+    broken = docs_bot.run(env={"RETRIEVAL": "broken"})
+    assert broken.code == 1
+    assert {each["tag"] for each in broken.document["regressions"]} == {None, "pricing"}
+
+
+def test_the_second_suite_generates_and_judges_with_any_endpoint(docs_bot):
+    with LlmServer(lambda body: verdict(True) if "response_format" in body else body.text) as server:
+        done = docs_bot.run("model.yaml", "--repeats", "1", env={"BASE_URL": server.url, "MODEL": "stub"})
+    assert (done.code, done.document["models"]) == (0, {"system": {"stub": 40}, "judge": {"stub": 28}})

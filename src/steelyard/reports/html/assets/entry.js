@@ -1,0 +1,138 @@
+// One case in full, from an Entry of entries.py.
+
+const SIGNS = { pass: "✓", fail: "✕", error: "!", skipped: "–" };
+const FOLD = { characters: 260, lines: 3 };
+
+/** `brief` leaves out what the first look does not need. `check` is the one that the reader came for. */
+function drawEntry(entry, { brief = false, check = "" } = {}) {
+  const blocks = entry.blocks.filter(({ title }) => !brief || ["Input", "Expected"].includes(title));
+  const tags = entry.tags.length && !brief ? [{ title: "Tags", texts: [["", entry.tags.join(", ")]] }] : [];
+  const answers = element("div", { class: "answers" });
+  // Open on the repeats that show the problem: one that passed before, and one that fails now.
+  const chosen = entry.sides.map((side, place) => {
+    const wanted = place === entry.sides.length - 1 ? ["fail", "error"] : ["pass"];
+    const found = wanted.map((status) => side.answers.findIndex((answer) => statusOf(answer, check) === status));
+    return found.find((repeat) => repeat >= 0) ?? 0;
+  });
+  const choose = (place, repeat) => {
+    chosen[place] = repeat;
+    answers.replaceChildren(...drawAnswers(entry.sides, chosen, choose, brief));
+    answers.querySelectorAll(".side")[place].querySelector("[aria-pressed=true]").focus();
+  };
+  answers.append(...drawAnswers(entry.sides, chosen, choose, brief));
+  const note = entry.note && element("p", { class: "unsure ink" }, entry.note);
+  return element("div", { class: "entry" }, note, [...blocks, ...tags].map(drawBlock), answers);
+}
+
+function statusOf({ findings = [], error }, check = "") {
+  if (error !== undefined) return "error";
+  const asked = findings.filter((finding) => finding.check === check);
+  const statuses = (asked.length ? asked : findings).map((finding) => finding.status);
+  return ["fail", "error", "pass"].find((status) => statuses.includes(status)) ?? "skipped";
+}
+
+function drawBlock({ title, texts }) {
+  const lines = texts.map(([caption, text]) => [
+    caption && element("code", {}, caption),
+    element("div", { class: caption ? "words" : "words alone" }, text ? folded(text) : remark("empty")),
+  ]);
+  const body = element("div", { class: "texts" }, lines.length ? lines : remark("none"));
+  return element("div", { class: "block" }, element("b", {}, title), body);
+}
+
+function drawAnswers(sides, chosen, choose, brief) {
+  const answers = sides.map((side, place) => side.answers[chosen[place]]);
+  const compared = answers.length === 2 && answers.every(({ text }) => text !== undefined);
+  const marked = compared ? difference(answers[0].text, answers[1].text) : null;
+  const panes = sides.map((side, place) => {
+    const answer = answers[place];
+    const repeats = side.answers.length > 1 && drawRepeats(side, chosen[place], (repeat) => choose(place, repeat));
+    const header = element("header", {}, element("b", {}, side.title), repeats, element("small", {}, answer.facts));
+    return element("div", { class: "side" }, header, drawText(answer, marked?.[place], place ? "ins" : "del"));
+  });
+  return [
+    element("div", { class: "sides" }, panes),
+    compared && drawLegend(sides, answers, marked),
+    drawFindings(sides, answers, brief),
+    ...(brief ? [] : (answers.at(-1).blocks ?? []).map(drawBlock)),
+  ].filter(Boolean);
+}
+
+function drawRepeats(side, chosen, choose) {
+  const buttons = side.answers.map((answer, repeat) => {
+    const status = statusOf(answer);
+    const about = { "aria-pressed": repeat === chosen, "aria-label": `Repeat ${repeat + 1}: ${status}` };
+    return element("button", { type: "button", ...about, click: () => choose(repeat) }, `${repeat + 1} ${SIGNS[status]}`);
+  });
+  return element("div", { class: "choices", role: "group", "aria-label": "Repeats" }, element("small", {}, "repeat\u00a0"), buttons);
+}
+
+function drawText({ text, error, score }, marked, mark) {
+  const pane = (...children) => element("div", { class: "text words" }, ...children);
+  if (error !== undefined) return pane(element("b", { class: "unsure ink" }, "The system gave an error. "), folded(error));
+  const scored = score && element("div", {}, element("b", {}, `Score ${score}`));
+  if (text === undefined) return pane(scored || remark("no text was kept"));
+  if (!text.trim()) return pane(scored, remark("empty"));
+  const pieces = (marked ?? [{ text }]).map((stretch) => {
+    if (!stretch.changed) return element("span", {}, folded(stretch.text));
+    const words = stretch.text.trimEnd();
+    return [element(mark, {}, folded(words)), stretch.text.slice(words.length)];
+  });
+  return pane(scored, pieces);
+}
+
+function drawLegend(sides, answers, marked) {
+  const legend = (...children) => element("div", { class: "legend" }, ...children);
+  if (!marked.flat().some((stretch) => stretch.changed)) {
+    if (answers[0].text !== answers[1].text) return legend("Only the spacing differs.");
+    return legend(answers.some(({ clipped }) => clipped) ? "The parts shown are the same." : "The texts are the same.");
+  }
+  const change = ({ target }) => target.closest(".sides + .legend").previousSibling.classList.toggle("unmarked", !target.checked);
+  const [before, after] = sides.map(({ title }) => `only in “${title}”`);
+  return legend(
+    element("span", {}, element("del", {}, before), "\u2003", element("ins", {}, after)),
+    element("label", {}, element("input", { type: "checkbox", checked: "", change }), "Mark differences"),
+  );
+}
+
+function drawFindings(sides, answers, brief) {
+  const rank = ({ status }) => ["fail", "error", "pass", "skipped"].indexOf(status);
+  const findings = (answers.at(-1).findings ?? []).filter((finding) => !brief || rank(finding) < 2);
+  if (!findings.length) return null;
+  const earlier = answers.length === 2 && answers[0].findings;
+  const status = (found) => element("td", { class: `ink ${found?.status ?? "skipped"}` }, found ? `${SIGNS[found.status]} ${found.status}` : "not run");
+  const rows = findings.sort((a, b) => rank(a) - rank(b)).map((finding) => {
+    const { check, reason, raw } = finding;
+    const reply = raw !== undefined && element("details", {}, element("summary", {}, "The judge’s reply"), raw || remark("empty"));
+    return element(
+      "tr",
+      {},
+      element("th", { scope: "row" }, check),
+      earlier && status(earlier.find((found) => found.check === check)),
+      status(finding),
+      element("td", { class: "words" }, reason && folded(reason), reply),
+    );
+  });
+  const headings = ["Check", ...(earlier ? sides.map(({ title }) => title) : ["Verdict"]), "Reason"];
+  const head = element("tr", {}, headings.map((heading) => element("th", { scope: "col" }, heading)));
+  return element("table", { class: "findings" }, element("thead", {}, head), element("tbody", {}, rows));
+}
+
+function remark(text) {
+  return element("i", { class: "quiet" }, `(${text})`);
+}
+
+/** A long stretch shows its two ends, with the middle behind a button. */
+function folded(text) {
+  const head = text.slice(0, FOLD.characters).split("\n").slice(0, FOLD.lines).join("\n").replace(/\s+\S{0,30}$/, "");
+  const tail = text.slice(-FOLD.characters).split("\n").slice(-FOLD.lines).join("\n").replace(/^\S{0,30}\s+/, "");
+  const middle = text.slice(head.length, text.length - tail.length);
+  if (middle.length < FOLD.characters) return text;
+  const whole = element("span", { tabindex: -1 });
+  const click = () => {
+    whole.replaceChildren(text);
+    whole.focus({ preventScroll: true });
+  };
+  whole.append(head, element("button", { type: "button", class: "fold", click }, `… ${number(middle.length)} more characters`), tail);
+  return whole;
+}

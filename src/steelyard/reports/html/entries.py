@@ -1,0 +1,105 @@
+"""What the case browser shows of one case. The pages build these; `assets/entry.js` draws them."""
+
+import json
+from typing import Any, TypedDict
+
+from steelyard.core.case import Case
+from steelyard.core.verdict import Status
+from steelyard.reports.wording import one_line, printable
+
+LONGEST_TEXT = 20_000
+
+
+class Block(TypedDict):
+    """A titled list of texts, each with a caption, such as a message's role, that may be empty."""
+
+    title: str
+    texts: list[tuple[str, str]]
+
+
+class Finding(TypedDict, total=False):
+    check: str
+    status: Status
+    reason: str
+    raw: str
+
+
+class Answer(TypedDict, total=False):
+    text: str
+    clipped: bool
+    error: str
+    score: str
+    facts: str
+    findings: list[Finding]
+    blocks: list[Block]
+
+
+class Side(TypedDict):
+    title: str
+    answers: list[Answer]
+    """One a repeat."""
+
+
+class Entry(TypedDict, total=False):
+    id: str
+    preview: str
+    note: str
+    tags: list[str]
+    checks: list[str]
+    marks: dict[str, list[str]]
+    """The filters that the case falls under, each with the checks that put it there."""
+    among: list[str]
+    """The named lists that hold it, such as a warning's cases."""
+    blocks: list[Block]
+    sides: list[Side]
+    """One, or two to set beside each other."""
+
+
+def shown(value: Any) -> str:
+    """Any value as text. A very long one loses its middle, since an answer often ends with what matters."""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
+    if (extra := len(text) - LONGEST_TEXT) > 0:
+        half = LONGEST_TEXT // 2
+        text = f"{text[:half]}\n[… {extra:,} characters are left out of this report …]\n{text[-half:]}"
+    return printable(text)
+
+
+def answer(text: str) -> Answer:
+    return {"text": shown(text), "clipped": True} if len(text) > LONGEST_TEXT else {"text": shown(text)}
+
+
+def block(title: str, value: Any) -> Block:
+    """A chat becomes its messages, and an object its fields."""
+    if _is_chat(value):
+        return {"title": title, "texts": [(shown(message["role"]), _said(message)) for message in value]}
+    if isinstance(value, dict) and value:
+        return {"title": title, "texts": [(shown(name), shown(part)) for name, part in value.items()]}
+    return {"title": title, "texts": [("", shown(value))]}
+
+
+def passages(title: str, texts: list[str]) -> Block:
+    return {"title": title, "texts": [(str(number), shown(text)) for number, text in enumerate(texts, 1)]}
+
+
+def case_blocks(case: Case) -> list[Block]:
+    named = {"Expected": case.expected, "Reference": case.reference, "Metadata": case.metadata or None}
+    blocks = [block("Input", case.input)]
+    if case.context is not None:
+        blocks.append(passages("Context", case.context))
+    return blocks + [block(title, value) for title, value in named.items() if value is not None]
+
+
+def preview(value: Any) -> str:
+    """An input in a line: of a chat, the last message."""
+    if _is_chat(value):
+        return one_line(_said(value[-1]), 160)
+    return one_line(" · ".join(map(shown, value.values())) if isinstance(value, dict) else shown(value), 160)
+
+
+def _is_chat(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(part, dict) and "role" in part for part in value)
+
+
+def _said(message: dict[str, Any]) -> str:
+    rest = {name: part for name, part in message.items() if name != "role"}
+    return shown(rest["content"] if rest.keys() == {"content"} else rest)

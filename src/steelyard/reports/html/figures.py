@@ -1,0 +1,149 @@
+"""The document's figures arranged for drawing: which rows and cells there are, and where marks go."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from steelyard.analysis.document import Difference, Document, Tally
+from steelyard.analysis.pairing import SYSTEM_ERRORS
+from steelyard.analysis.scores import Cell
+from steelyard.core.run import Run
+from steelyard.store.runs import RunSummary
+
+_MOST_TAGS = 40
+_MOST_TAG_DIFFERENCES = 30
+_WIDEST_MATRIX = 16
+_AMOUNTS = ("system.cost", "system.latency")
+_GRAVEST_FIRST = ("regression", "inconclusive", "better", "within_noise", "within_tolerance", "same")
+
+
+@dataclass(frozen=True)
+class HeatCell:
+    check: str
+    tag: str | None
+    tally: Tally | None
+    difference: Difference | None
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    rows: list[list[HeatCell]]
+    tags_across: bool
+    """Whether the tags are the columns. Many tags fit better as rows."""
+    hidden_tags: int
+
+
+def heat_map(document: Document) -> HeatMap:
+    differences = {(each.check, each.tag): each for each in _differences(document)}
+    concern: dict[str, tuple[bool, float]] = {}
+    for name, check in document.checks.items():
+        for tag, tally in check.tags.items():
+            held = (name, tag) not in differences or differences[name, tag].outcome != "regression"
+            concern[tag] = min(concern.get(tag, (True, 1)), (held, tally.rate or 0))
+    tags = sorted(sorted(concern, key=concern.__getitem__)[:_MOST_TAGS])
+    rows = [
+        [
+            HeatCell(name, tag, check if tag is None else check.tags.get(tag), differences.get((name, tag)))
+            for tag in (None, *tags)
+        ]
+        for name, check in document.checks.items()
+    ]
+    across = len(tags) <= max(len(rows), 6)
+    return HeatMap(rows if across else [list(row) for row in zip(*rows, strict=True)], across, len(concern) - len(tags))
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Each check against the baseline, and under it the tags that moved."""
+
+    rows: list[Difference]
+    reach: float
+    """The change at either end of the axis."""
+    hidden: int
+
+    def at(self, change: float) -> float:
+        """Percent from the left."""
+        return round(50 + 50 * change / self.reach, 2)
+
+
+def changes(document: Document) -> Changes:
+    rates = [
+        each
+        for each in _differences(document)
+        if each.check not in _AMOUNTS and (each.check != SYSTEM_ERRORS or each.baseline or each.current)
+    ]
+    moved = [each for each in rates if each.tag is not None and each.outcome != "same"]
+    moved.sort(key=lambda each: (_GRAVEST_FIRST.index(each.outcome), -abs(each.current - each.baseline)))
+    kept = {(each.check, each.tag) for each in moved[:_MOST_TAG_DIFFERENCES]}
+    rows = [each for each in rates if each.tag is None or (each.check, each.tag) in kept]
+    widest = max(
+        (abs(end) for each in rows for end in (each.current - each.baseline, *(each.interval or ()))), default=0
+    )
+    return Changes(
+        rows, next((reach for reach in (0.05, 0.1, 0.25, 0.5) if widest <= reach), 1), len(moved) - len(kept)
+    )
+
+
+def _differences(document: Document) -> list[Difference]:
+    return document.comparison.differences if document.comparison else []
+
+
+@dataclass(frozen=True)
+class Trend:
+    name: str
+    low: float
+    high: float
+    points: list[tuple[float, float, float, RunSummary]]
+    """Percent from the left and from the top, the rate, and the run."""
+
+
+@dataclass(frozen=True)
+class Trends:
+    runs: list[RunSummary]
+    """Oldest first."""
+    lines: list[Trend]
+    left_out: int
+
+
+def trends(document: Document, history: Sequence[RunSummary]) -> Trends:
+    """Up to the reported run. Runs that were narrowed, invalid or unfinished measured something else."""
+    so_far = history[next((place for place, run in enumerate(history) if run.id == document.run_id), 0) :]
+    runs = [run for run in reversed(so_far) if run.decision not in (None, "invalid") and not run.narrowed_by]
+    lines = []
+    for name in (*document.checks, "score.exact"):
+        known = [(place, rate, run) for place, run in enumerate(runs) if (rate := run.rates.get(name)) is not None]
+        if len(known) > 1:
+            rates = [rate for _, rate, _ in known]
+            low = min(math.floor(min(rates) * 10), 9) / 10
+            high = max(math.ceil(max(rates) * 10) / 10, low + 0.1)
+            points = [
+                (round(100 * place / (len(runs) - 1), 2), round(100 * (high - rate) / (high - low), 2), rate, run)
+                for place, rate, run in known
+            ]
+            lines.append(Trend(name, low, high, points))
+    return Trends(runs, lines, len(so_far) - len(runs))
+
+
+@dataclass(frozen=True)
+class Matrix:
+    scores: list[float]
+    samples: dict[tuple[float, float], int]
+    """By expected, then given score."""
+
+
+def matrix(cells: Sequence[Cell]) -> Matrix | None:
+    scores = sorted({score for cell in cells for score in (cell.expected, cell.score)})
+    samples = {(cell.expected, cell.score): cell.samples for cell in cells}
+    return Matrix(scores, samples) if 0 < len(scores) <= _WIDEST_MATRIX else None
+
+
+def call_figures(run: Run) -> dict[str, float]:
+    """What one sample of the system takes, as far as that was recorded."""
+    samples = [sample for case in run.measured for sample in case.samples if not sample.system_error]
+    figures = {}
+    if costs := [sample.cost for sample in samples if sample.cost is not None]:
+        figures["cost"] = sum(costs) / len(costs)
+    if latencies := sorted(sample.latency for sample in samples if sample.latency is not None):
+        for name, share in (("median", 0.5), ("slow", 0.95)):
+            figures[name] = latencies[math.ceil(share * len(latencies)) - 1]
+    return figures

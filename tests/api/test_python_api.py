@@ -79,3 +79,15 @@ def test_a_provider_of_the_users_own_generates_and_judges(tmp_path):
 def test_a_mistyped_option_is_named(suite):
     with pytest.raises(SteelyardError, match="Did you mean 'repeats'"):
         steelyard.run(suite, repeat=2)
+
+
+def test_comparing_two_paths_lists_where_they_disagree(tmp_path):
+    def graded(*scores):
+        cases = numbered(3, expected_score=2)
+        return steelyard.run(
+            suite_in(tmp_path, cases=cases, checks=[], system=lambda c: {"score": scores[int(c.id[1])]})
+        )
+
+    result = steelyard.compare(graded(2, 4, 1), graded(2, 5, 2))
+    assert result.comparison.disagreements == ["c1", "c2"]
+    assert "disagree on 2 of 3 cases: c1, c2" in str(result)

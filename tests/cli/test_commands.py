@@ -25,7 +25,7 @@ def in_a_terminal(project, *arguments, typed=""):
     )
     os.close(theirs)
     shown = b""
-    with open(ours, "rb", buffering=0) as screen:
+    with os.fdopen(ours, "rb", buffering=0) as screen:
         try:
             while chunk := screen.read(4096):
                 shown += chunk

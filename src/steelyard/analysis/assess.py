@@ -66,7 +66,7 @@ def assess(
         cases=len(run.measured),
         samples=sum(len(case.samples) for case in run.measured),
         system_errors=sum(sample.system_error for case in run.measured for sample in case.samples),
-        skipped_cases={case.id: case.skip for case in run.cases if case.skip is not None},
+        skipped_cases={case.id: case.skip for case in run.cases if case.skip is not None and not case.holdout},
         checks=checks,
         score=summarise_scores(run),
         regressions=regressions,

@@ -49,6 +49,7 @@ def stand_against(reference: Reference, run: Run, verdicts: Verdicts) -> Standin
         checks=pairing.check_edits,
         changes=find_changes(pairing),
         differences=scales.differences + [each for each in limits if isinstance(each, Difference)],
+        disagreements=pairing.disagreements,
         smallest_visible_drop=scales.smallest_visible_drop,
     )
     obstacles += [each for each in limits if isinstance(each, Obstacle)]

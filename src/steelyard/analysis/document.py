@@ -128,6 +128,8 @@ class Comparison:
     differences: list[Difference]
     smallest_visible_drop: dict[str, float | None]
     """By check; None where this suite could show no drop at all."""
+    disagreements: list[str] = field(default_factory=list)
+    """The cases on which the runs have no score, or for some check no verdict, in common."""
     moved: str | None = None
     """Who moved the baseline on this branch, why, and what dropped. Reports open with it."""
 

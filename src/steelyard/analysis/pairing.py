@@ -5,7 +5,7 @@ from functools import cached_property
 
 from steelyard.analysis.counts import Verdicts, count_verdicts
 from steelyard.analysis.document import Edits
-from steelyard.analysis.score_metrics import deltas_of
+from steelyard.analysis.score_metrics import deltas_of, scores_of
 from steelyard.core.run import CaseRecord, Run
 from steelyard.stats.pairs import Pair
 
@@ -108,6 +108,21 @@ class Pairing:
         answers = {b.id: Pair(*_answered(a), *_answered(b)) for a, b in self.shared}
         measures.append(Measure(SYSTEM_ERRORS, answers, steady, inverted=True))
         return [measure for measure in measures if measure.pairs]
+
+    @cached_property
+    def disagreements(self) -> list[str]:
+        """The shared cases on which the runs have no score, or for some check no verdict, in common."""
+        apart = {
+            id
+            for measure in self.measures
+            for id, (passed, scored, passed_now, scored_now) in measure.pairs.items()
+            if {passed / scored, passed_now / scored_now} == {0, 1}
+        }
+        for a, b in self.shared:
+            old, new = set(scores_of(a)), set(scores_of(b))
+            if old and new and old.isdisjoint(new):
+                apart.add(b.id)
+        return [b.id for _, b in self.shared if b.id in apart and b.id not in self.holdout]
 
     @cached_property
     def gates_something(self) -> bool:

@@ -23,6 +23,8 @@ def changes(document: Document) -> Iterator[str]:
     ]
     if edits:
         yield f"Not compared: {'; '.join(edits)}"
+    if comparison.baseline_id is None and (apart := comparison.disagreements):
+        yield f"The two runs disagree on {len(apart):,} of {plural(comparison.shared_cases, 'case')}: {listing(apart, 10)}"
 
 
 def sensitivity(document: Document) -> Iterator[str]:
@@ -30,7 +32,7 @@ def sensitivity(document: Document) -> Iterator[str]:
     visible = document.comparison.smallest_visible_drop if document.comparison else {}
     if visible and document.exit_code == 0:
         drops = [f"{name} {'none' if drop is None else percent(drop)[:-1]}" for name, drop in visible.items()]
-        yield f"Smallest drop this suite could have seen, in points: {listing(drops, 6)}"
+        yield f"Smallest drop this suite could have seen, in points (roughly): {listing(drops, 6)}"
 
 
 def extent(document: Document) -> str:

@@ -32,7 +32,6 @@ CODES = (
     "no_holdout",
     "parameter_dropped",
     "dataset_note",
-    "cost_unknown",
     "small_slice",
 )
 

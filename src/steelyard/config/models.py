@@ -8,7 +8,7 @@ from pydantic import Field, JsonValue, field_validator
 from steelyard.core.errors import suggest
 from steelyard.core.options import Options, Text
 
-_PROVIDERS = ("openai", "azure", "anthropic", "local")
+_PROVIDERS = ("openai", "azure", "anthropic", "local", "echo")
 _OPENAI_COMPATIBLE = {
     *("ollama", "vllm", "llamacpp", "lmstudio", "litellm", "sglang", "tgi", "openaicompatible"),
     *("deepseek", "fireworks", "gemini", "google", "groq", "mistral", "openrouter", "together", "xai"),
@@ -31,7 +31,7 @@ class ModelOptions(Options):
     """A model, and how to reach it."""
 
     provider: str = "openai"
-    """`openai` (and all that is compatible with it), `azure`, `anthropic`, `local`, or your own `module:factory`."""
+    """`openai` (and all that is compatible with it), `azure`, `anthropic`, `local`, `echo`, or `module:factory`."""
     model: Annotated[Text, Field(min_length=1)]
     base_url: str | None = None
     api_key_env: str | None = None

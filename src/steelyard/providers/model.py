@@ -12,6 +12,7 @@ from steelyard.core.errors import SampleError, SteelyardError, suggest
 from steelyard.core.hashing import digest
 from steelyard.core.protocols import Cache, Provider, Reply, Request
 from steelyard.providers.answers import Answer
+from steelyard.providers.echo import Echo
 from steelyard.providers.endpoints import PROVIDERS
 from steelyard.providers.limits import Limiter
 from steelyard.providers.own import OwnModel
@@ -158,6 +159,8 @@ class Models:
             return OwnModel(name, lambda: given, borrowed=True)
         if options.provider in PROVIDERS:
             return ServedModel(name, options, self._env)
+        if options.provider == "echo":
+            return OwnModel(name, Echo)
         if options.provider == "local":
             raise SteelyardError(
                 f"model '{name}' has `provider: local`, which can check grounding but cannot chat; "

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from steelyard.cli import audit, baseline, cache, history, lab, probe, run, self_test, start
+from steelyard.cli import audit, baseline, cache, history, importing, lab, probe, run, self_test, start
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -64,6 +64,8 @@ baselines.command()(baseline.status)
 _group("probe", "Try a grader on answers whose score is known.").command()(probe.references)
 
 _group("lab", "Judge an agent's evidence, with no code run and no network.").command()(lab.run)
+
+_group("import", "Bring a suite over from another tool.").command()(importing.promptfoo)
 
 caches = _group("cache", "Free the space that cached calls take.")
 caches.command()(cache.prune)

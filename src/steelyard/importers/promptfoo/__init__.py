@@ -1,0 +1,1 @@
+"""promptfoo configs, screened and turned into suites. Nothing in a config is ever run, evaluated or fetched."""

@@ -161,3 +161,12 @@ def test_a_baseline_that_cannot_be_written_leaves_nothing_behind(tmp_path):
     with pytest.raises(SteelyardError, match="cannot be written"):
         write_baseline(tmp_path / "baseline.json", approve(run(case("a", "P"))))
     assert [path.name for path in tmp_path.iterdir()] == ["baseline.json"]
+
+
+@pytest.mark.parametrize(("length", "cut"), [(4_000_000, False), (6_000_000, True)])
+def test_texts_are_cut_only_when_together_they_would_swamp_the_file(length, cut):
+    measured = run(cases(3, "P"))
+    texts = dict(zip((each.id for each in measured.cases), ("a" * length, "short", "b" * length), strict=True))
+    outputs = approve(measured, [said(name, Output(output=text)) for name, text in texts.items()]).outputs
+    assert [kept.endswith("[cut to fit the baseline]") for [kept] in outputs.values()] == [cut, False, cut]
+    assert sum(len(kept) for [kept] in outputs.values()) < 10_000_000

@@ -4,9 +4,11 @@ import json
 
 from support.shared import DATA, needs_data
 
-PAPERS_RULE = """
+PAPERS_RULE = r"""
+import re
+
 def correct(case, output):
-    words = set(output.output.lower().replace(",", " ").replace(".", " ").split())
+    words = set(re.findall(r"\[?\w+\]?", output.output.lower()))
     said = "[yes]" if words & {"yes", "[yes]"} else "[no]" if words & {"no", "[no]"} else None
     return said == case.expected.lower()
 """

@@ -13,6 +13,9 @@ from steelyard.core.output import Output
 from steelyard.core.run import Run
 from steelyard.core.transcript import Transcript
 
+_MOST_TEXT = 10_000_000  # characters: the file is committed, and read whole by every run
+_CUT = " [cut to fit the baseline]"
+
 
 def accept(
     run: Run, transcripts: Iterable[Transcript] | None, *, by: str, reason: str, previous: Baseline | None
@@ -71,13 +74,20 @@ def _refuse_partial(run: Run) -> None:
 
 def _outputs(run: Run, transcripts: Iterable[Transcript]) -> dict[str, list[str]]:
     shown = {case.id for case in run.measured if not case.holdout}
-    outputs = {}
+    share = _MOST_TEXT // sum(len(case.samples) for case in run.measured)
+    outputs: dict[str, list[str]] = {}
+    total = 0
     for transcript in transcripts:
         if transcript.case.id in shown and transcript.case.split != "holdout":
             texts = [_text(attempt.output) for attempt in sorted(transcript.attempts, key=lambda one: one.repeat)]
             if any(texts):
-                outputs[transcript.case.id] = texts
-    return dict(sorted(outputs.items()))
+                total += sum(map(len, texts))
+                outputs[transcript.case.id] = texts if total <= _MOST_TEXT else _cut(texts, share)
+    return {name: texts if total <= _MOST_TEXT else _cut(texts, share) for name, texts in sorted(outputs.items())}
+
+
+def _cut(texts: list[str], length: int) -> list[str]:
+    return [text if len(text) <= length + len(_CUT) else text[:length] + _CUT for text in texts]
 
 
 def _text(output: Output) -> str:

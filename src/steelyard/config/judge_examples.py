@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, JsonValue, StrictBool, ValidationError
 
-from steelyard.core.case import as_text
+from steelyard.core.case import as_text, read_flag
 from steelyard.core.errors import Fault, InputError
 from steelyard.core.options import Options, Texts
 from steelyard.files.json import BadJson, parse_json
@@ -25,7 +25,7 @@ class Example(Options):
     output: Annotated[str, BeforeValidator(_written_out, json_schema_input_type=JsonValue)]
     context: Texts | None = None
     expected: JsonValue = None
-    label: StrictBool
+    label: Annotated[StrictBool, BeforeValidator(read_flag)]
     """True if the output meets the criterion."""
     reason: str = ""
 

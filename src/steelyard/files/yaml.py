@@ -101,9 +101,10 @@ def _syntax_fault(path: Path, text: str, error: yaml.MarkedYAMLError) -> Fault:
     if "nesting depth" in (error.problem or ""):  # the parser looks ahead, and may meet its own limit first
         return fault(path, line, limits.TOO_DEEP)
     lines = text.split("\n")
+    line = min(line, len(lines))  # the parser puts the end of the file on a line of its own
     began = error.context_mark.line + 1 if error.context_mark else line
     context = f" ({error.context} that starts on line {began})" if began != line else ""
-    written = lines[min(line, len(lines)) - 1]
+    written = lines[line - 1]
     if written.startswith("```"):
         fix = FENCE
     elif "\N{NO-BREAK SPACE}" in "".join(lines[max(line - 2, 0) : line]):

@@ -24,7 +24,8 @@ def changes(document: Document) -> Iterator[str]:
     if edits:
         yield f"Not compared: {'; '.join(edits)}"
     if comparison.baseline_id is None and (apart := comparison.disagreements):
-        yield f"The two runs disagree on {len(apart):,} of {plural(comparison.shared_cases, 'case')}: {listing(apart, 10)}"
+        shared = plural(comparison.shared_cases, "case")
+        yield f"The two runs disagree on {len(apart):,} of {shared}: {listing(apart, 10)}"
 
 
 def sensitivity(document: Document) -> Iterator[str]:

@@ -10,10 +10,16 @@ const kinds = [...byId("show").children].map((button) => {
 });
 const marks = kinds.slice(1);
 
-const entries = Array.from(byId("entries").children, (script) => JSON.parse(script.textContent));
+const troubles = marks.filter(({ button }) => button.dataset.kind !== "good").map(({ mark }) => mark);
+
+// The gravest first, and otherwise in the suite's order.
+const entries = Array.from(byId("entries").children, (script) => {
+  const entry = { checks: [], among: [], ...JSON.parse(script.textContent) };
+  entry.rank = troubles.findIndex((mark) => entry.marks[mark]);
+  if (entry.rank < 0) entry.rank = troubles.length;
+  return entry;
+}).sort((a, b) => a.rank - b.rank);
 byId("entries").remove();
-const urgency = (entry) => [...marks, {}].findIndex(({ mark, button }) => !mark || (entry.marks[mark] && button.dataset.kind !== "good"));
-entries.sort((a, b) => urgency(a) - urgency(b));
 
 let filters = {};
 let found = [];
@@ -53,7 +59,7 @@ function filter(changed) {
     if (mark === show) found = matching;
   }
   for (const name of ["check", "tag", "search"]) byId(name).value = filters[name];
-  byId("count").textContent = `${number(found.length)} of ${number(entries.length)} cases${among ? `: ${among}` : ""}`;
+  byId("count").textContent = `Showing ${number(found.length)} of ${number(entries.length)}${among ? `: ${among}` : ""}`;
   byId("clear").hidden = !FILTERS.some((name) => filters[name]);
   turnTo(0);
 }
@@ -67,7 +73,7 @@ function turnTo(wanted) {
   page = wanted;
   const pages = Math.ceil(found.length / PAGE);
   const rows = found.slice(page * PAGE, (page + 1) * PAGE).map(drawRow);
-  const nothing = entries.length ? "No case matches these filters." : "There are no texts of cases to show.";
+  const nothing = entries.length ? "No case matches these filters." : "There is nothing to list.";
   byId("list").replaceChildren(...(rows.length ? rows : [element("p", { class: "padded quiet" }, nothing)]));
   byId("page").textContent = `Page ${number(page + 1)} of ${number(pages)}`;
   byId("page").parentElement.hidden = pages < 2;
@@ -114,9 +120,10 @@ function follow(address) {
 }
 
 function drawExample(card) {
-  const entry = entries.find(({ id }) => id === JSON.parse(card.dataset.case));
+  const wanted = JSON.parse(card.dataset.case);
+  const entry = entries.find(({ id }) => id === wanted);
   if (!entry) return;
-  const all = element("a", { class: "go", href: `#cases?show=${marks[urgency(entry)]?.mark ?? ""}` }, "More like it");
+  const all = element("a", { class: "go", href: `#cases?show=${troubles[entry.rank] ?? ""}` }, "More like it");
   const header = element("header", {}, element("b", {}, "For example"), element("code", {}, entry.id), all);
   card.append(header, drawEntry(entry, { brief: true, check: checkOf(entry) }));
   card.hidden = false;

@@ -87,11 +87,10 @@ function drawLegend(sides, answers, marked) {
     if (answers[0].text !== answers[1].text) return legend("Only the spacing differs.");
     return legend(answers.some(({ clipped }) => clipped) ? "The parts shown are the same." : "The texts are the same.");
   }
-  const change = ({ target }) => target.closest(".sides + .legend").previousSibling.classList.toggle("unmarked", !target.checked);
   const [before, after] = sides.map(({ title }) => `only in “${title}”`);
   return legend(
     element("span", {}, element("del", {}, before), "\u2003", element("ins", {}, after)),
-    element("label", {}, element("input", { type: "checkbox", checked: "", change }), "Mark differences"),
+    element("label", {}, element("input", { type: "checkbox", checked: "" }), " Mark differences"),
   );
 }
 

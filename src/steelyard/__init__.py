@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from steelyard.api.baselines import accept
+    from steelyard.api.calibrating import calibrate
     from steelyard.api.history import compare, load_result
     from steelyard.api.lab import run_lab
+    from steelyard.api.pairwise import pairwise
     from steelyard.api.result import Result
     from steelyard.api.running import arun, run
     from steelyard.api.verifying import averify, verify
@@ -33,8 +35,10 @@ __all__ = [
     "accept",
     "arun",
     "averify",
+    "calibrate",
     "compare",
     "load_result",
+    "pairwise",
     "record_call",
     "run",
     "run_lab",
@@ -44,8 +48,10 @@ __all__ = [
 # Imported on first use, so that `steelyard --help` and the pytest plugin load none of it.
 _HOMES = {
     "api.baselines": ("accept",),
+    "api.calibrating": ("calibrate",),
     "api.history": ("compare", "load_result"),
     "api.lab": ("run_lab",),
+    "api.pairwise": ("pairwise",),
     "api.result": ("Result",),
     "api.running": ("arun", "run"),
     "api.verifying": ("averify", "verify"),

@@ -4,7 +4,9 @@ A positive is a pass of the judge's criterion, before any `negate`. A figure tha
 """
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
+
+from steelyard.core.output import plain_json
 
 FORMAT = 1
 
@@ -104,6 +106,9 @@ class CalibrationResult(Agreement):
     """The calibration file that was written."""
     notes: list[str] = field(default_factory=list)
     """What the reader should know, such as why no file was written."""
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(plain_json(self))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,9 @@
 """The document of `pairwise`: which of two sets of outputs a judge prefers."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
+
+from steelyard.core.output import plain_json
 
 FORMAT = 1
 
@@ -13,7 +15,7 @@ class Choice:
     """What the judge said in one order."""
 
     winner: Side | None
-    """None for an error."""
+    """None for an error, and in a tie of two answers that are the same."""
     reason: str
     """The judge's, in which "first" and "second" mean the order shown; or the error."""
 
@@ -32,6 +34,7 @@ class JudgedPair:
     outcome: Literal["a", "b", "tie", "error"]
     """A side wins only if it wins in both orders."""
     label: Side | None = None
+    longer: Side | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +79,10 @@ class PairwiseResult(Wins):
     """Who labelled, in words, such as `model-labelled by some-model`."""
     tags: dict[str, Wins]
     pairs: list[JudgedPair]
-    """Without the holdout."""
+    """The holdout is not compared."""
     models: dict[str, int] = field(default_factory=dict)
     """Calls by the model named in the reply."""
     notes: list[str] = field(default_factory=list)
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(plain_json(self))

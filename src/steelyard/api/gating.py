@@ -5,11 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from steelyard.analysis.assess import assess
+from steelyard.analysis.calibrated import JudgeStanding
 from steelyard.analysis.document import Caution, Document, Reference
 from steelyard.api.result import Result, earlier_baseline, result_of
 from steelyard.baselines.accepting import advance
 from steelyard.baselines.file import write_baseline
+from steelyard.calibration.file import read_calibrations
 from steelyard.config.home import Home
+from steelyard.config.judges import JudgeCheck
+from steelyard.config.plan import Plan
 from steelyard.core.errors import SteelyardError
 from steelyard.core.run import Run
 from steelyard.repository.choosing import Chosen, choose_baseline
@@ -43,8 +47,12 @@ class Gating:
         """Decide, and store the decision."""
         baseline, moved_from = self.chosen.baseline, self.chosen.moved_from
         cautions = [*cautions, *self._cautions(database, run)]
-        document = assess(
-            run, self.references, moved_from=moved_from.references()[0] if moved_from else None, cautions=cautions
+        document = assess_with_judges(
+            self.home,
+            run,
+            self.references,
+            moved_from=moved_from.references()[0] if moved_from else None,
+            cautions=cautions,
         )
         Runs(database).conclude(run, document)
         if baseline is None:
@@ -87,6 +95,28 @@ class Gating:
         )
         lines = [f"a baseline is required, but {where}.", *self.chosen.notes, stored.strip(), advice]
         raise SteelyardError("\n".join(lines))
+
+
+def assess_with_judges(
+    home: Home,
+    run: Run,
+    references: Sequence[Reference],
+    *,
+    moved_from: Reference | None = None,
+    cautions: Sequence[Caution] = (),
+) -> Document:
+    """`assess`, with each judge held against the calibration that its suite keeps."""
+    names = [name for name, check in run.setup.checks.items() if check.judge]
+    judges = JudgeStanding(run, read_calibrations(home, names))
+    cautions = [*cautions, *judges.cautions()]
+    return judges.shown_in(
+        assess(run, references, moved_from=moved_from, cautions=cautions, obstacles=judges.obstacles())
+    )
+
+
+def refuse_damaged_calibrations(plan: Plan) -> None:
+    """Before any call is paid for."""
+    read_calibrations(plan.home, [name for name, check in plan.checks.by_name.items() if isinstance(check, JudgeCheck)])
 
 
 def accept_command(home: Home, run_hash: str) -> str:

@@ -5,10 +5,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from steelyard.analysis.assess import assess
 from steelyard.analysis.document import Reference
 from steelyard.analysis.serial import from_json
-from steelyard.api.gating import record_comparison
+from steelyard.api.gating import assess_with_judges, record_comparison
 from steelyard.api.result import Result, earlier_baseline, earlier_run, home_of, material_of, result_of
 from steelyard.baselines.file import Baseline, read_baseline
 from steelyard.config.home import Home
@@ -38,7 +37,7 @@ def compare(before: RunLike, after: RunLike, *, suite: SuiteLike | None = None) 
         references, earlier = old.references(), earlier_baseline(old)
     else:
         references, earlier = [Reference(old, "the earlier run")], earlier_run(old_home, old)
-    document = assess(run, references)
+    document = assess_with_judges(new_home, run, references)
     with Database(home.folder) as database:
         record_comparison(database, document)
     return result_of(new_home, run, document, earlier)

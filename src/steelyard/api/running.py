@@ -1,21 +1,24 @@
 """Running a suite."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
 from steelyard.analysis.document import Caution
-from steelyard.api.gating import Gating
+from steelyard.api.gating import Gating, refuse_damaged_calibrations
 from steelyard.api.result import Result
 from steelyard.config.loading import SuiteLike, load_suite
 from steelyard.config.plan import Plan, make_plan
 from steelyard.core.errors import SteelyardError
+from steelyard.core.options import Options
 from steelyard.files.validation import explain
 from steelyard.runner.execution import Progress, execute
 from steelyard.runner.options import RunOptions
 from steelyard.runner.request import settle_request
 from steelyard.runner.tasks import wait_for
 from steelyard.store.database import Database
+
+T = TypeVar("T", bound=Options)
 
 
 async def arun(suite: SuiteLike = ".", *, progress: Progress | None = None, **options: Any) -> Result:
@@ -26,6 +29,7 @@ async def arun(suite: SuiteLike = ".", *, progress: Progress | None = None, **op
     """
     asked = read_options(options)
     plan = make_plan(load_suite(suite))
+    refuse_damaged_calibrations(plan)
     gating = Gating.open(plan.home, asked)
     with Database(plan.home.folder) as database:
         request = settle_request(plan, asked, database)
@@ -44,10 +48,14 @@ def run(suite: SuiteLike = ".", *, progress: Progress | None = None, **options: 
 
 
 def read_options(options: dict[str, Any]) -> RunOptions:
+    return read_options_as(RunOptions, options)
+
+
+def read_options_as(kind: type[T], options: dict[str, Any]) -> T:
     try:
-        return RunOptions.model_validate(options)
+        return kind.model_validate(options)
     except ValidationError as error:
-        raise SteelyardError("\n".join(message for _, message in explain(error, RunOptions))) from None
+        raise SteelyardError("\n".join(message for _, message in explain(error, kind))) from None
 
 
 def dataset_cautions(plan: Plan) -> list[Caution]:

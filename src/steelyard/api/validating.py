@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import aclosing
 
-from steelyard.api.gating import Gating
+from steelyard.api.gating import Gating, refuse_damaged_calibrations
 from steelyard.config.loading import SuiteLike, load_suite
 from steelyard.config.plan import Plan, make_plan
 from steelyard.config.records import describe_plan
@@ -18,6 +18,7 @@ from steelyard.runner.tasks import wait_for
 def validate(suite: SuiteLike) -> Plan:
     """Raises what would stop a run at its first call. The suite's Python functions are imported, not called."""
     plan = make_plan(load_suite(suite))
+    refuse_damaged_calibrations(plan)
     describe_plan(plan)
     Gating.open(plan.home, RunOptions())
     wait_for(_open_everything(plan))

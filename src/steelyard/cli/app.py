@@ -4,7 +4,21 @@ from typing import Annotated
 
 import typer
 
-from steelyard.cli import audit, baseline, cache, history, importing, lab, probe, run, self_test, start
+from steelyard.cli import (
+    audit,
+    baseline,
+    cache,
+    calibrate,
+    history,
+    importing,
+    lab,
+    label,
+    pairwise,
+    probe,
+    run,
+    self_test,
+    start,
+)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -53,6 +67,9 @@ app.command()(history.report)
 app.command()(history.reject)
 app.command()(history.inbox)
 app.command()(audit.audit)
+app.command()(label.label)
+app.command()(calibrate.calibrate)
+app.command()(pairwise.pairwise)
 app.command()(start.schema)
 app.command("self-test")(self_test.self_test)
 

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
@@ -49,8 +49,19 @@ class Destinations:
         write_json(self.json, document)
         for kind, path in self.paths.items():
             if kind != "json":
-                with _standard_output() if path == STANDARD_OUTPUT else replacing(path.absolute()) as file:
+                with _opened(path) as file:
                     _writer(kind)(material, file)
+
+    def write_with_page(self, document: object, page: Callable[[], str]) -> None:
+        """For a result that is not a run's, and has only these two forms."""
+        write_json(self.json, document)
+        if self.html:
+            with _opened(self.html) as file:
+                file.write(page())
+
+
+def _opened(path: Path) -> AbstractContextManager[TextIO]:
+    return _standard_output() if path == STANDARD_OUTPUT else replacing(path.absolute())
 
 
 def _writer(kind: str) -> Callable[[Material, TextIO], None]:

@@ -26,5 +26,12 @@ BaselineRefOption = Annotated[
 RequireBaselineOption = Annotated[bool, Option("--require-baseline", help="Exit 2 if there is no baseline.")]
 AdvanceBaselineOption = Annotated[bool, Option("--advance-baseline", help="After a pass, move the baseline here.")]
 
+JudgeOption = Annotated[str, Option("--check", metavar="NAME", help="The judge, by its name in the suite.")]
+LabelsOption = Annotated[
+    Path | None, Option("--labels", metavar="FILE", help="By default, labels/NAME.jsonl beside the suite.")
+]
+NoCacheOption = Annotated[bool, Option("--no-cache", help="Make every call afresh.")]
+ConcurrencyOption = Annotated[int | None, Option("--concurrency", metavar="N", min=1, help="Calls in flight at once.")]
+
 ByOption = Annotated[str | None, Option("--by", metavar="NAME", help="Who decides this.")]
 ReasonOption = Annotated[str | None, Option("--reason", metavar="TEXT", help="Why.")]

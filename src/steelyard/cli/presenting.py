@@ -1,16 +1,28 @@
 """How a command ends when it has a result: the files that were asked for, the summary and the exit code."""
 
 import shutil
+from collections.abc import Callable, Iterable
 
 from steelyard.api.gating import accept_command
 from steelyard.api.result import Result, home_of, material_of
 from steelyard.cli.console import say
 from steelyard.cli.destinations import Destinations
-from steelyard.reports.terminal import summary_lines
+from steelyard.reports.terminal import Line, fit, summary_lines
 
-__all__ = ["Destinations", "present", "write_files"]
+__all__ = ["Destinations", "present", "present_lines", "write_files"]
 
 _WIDEST = 120
+
+
+def _width() -> int:
+    return min(max(shutil.get_terminal_size((_WIDEST, 0)).columns, 60), _WIDEST)
+
+
+def present_lines(lines: Callable[[int], Iterable[Line]]) -> None:
+    """`lines` is told the terminal's width."""
+    for line in lines(width := _width()):
+        for part in fit(line, width):
+            say(part.text, part.style)
 
 
 def write_files(result: Result, to: Destinations) -> None:
@@ -22,8 +34,7 @@ def present(result: Result, to: Destinations, *, everything: bool = False) -> No
     write_files(result, to)
     if to.takes_standard_output:
         return
-    width = min(max(shutil.get_terminal_size((_WIDEST, 0)).columns, 60), _WIDEST)
-    for line in summary_lines(material_of(result), width, everything=everything):
+    for line in summary_lines(material_of(result), _width(), everything=everything):
         say(line.text, line.style)
     if result.decision in ("no_baseline", "needs_approval") and not result.scope.narrowed_by():
         say("If this is what later runs should be held to:")

@@ -5,7 +5,7 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from steelyard.config.suite import DEFAULT_BASELINE, Suite
+from steelyard.config.suite import DEFAULT_BASELINE, DEFAULT_CALIBRATIONS, Suite
 from steelyard.core.errors import InputError, SteelyardError
 from steelyard.files.text import fault
 
@@ -21,11 +21,14 @@ class Home:
     signers: str | None
     file: Path | None
     """None for a suite that was built in code."""
+    calibrations: str = DEFAULT_CALIBRATIONS
 
     @classmethod
     def of(cls, suite: Suite, file: Path | None) -> "Home":
         baseline = suite.folder / (suite.baseline or DEFAULT_BASELINE)
-        return cls(suite.name, suite.folder, baseline, suite.baseline_outputs, suite.gate.signers, file)
+        return cls(
+            suite.name, suite.folder, baseline, suite.baseline_outputs, suite.gate.signers, file, suite.calibrations
+        )
 
     def argument(self) -> str:
         """What to add to a suggested command, typed from here, for it to mean this suite."""

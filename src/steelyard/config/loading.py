@@ -21,7 +21,8 @@ from steelyard.files.yaml import Place, YamlFile, read_yaml
 SuiteLike = Suite | str | os.PathLike[str]
 """A suite built in code, its file, or the folder that holds the file."""
 
-HOME_KEYS = ("name", "enabled", "baseline", "baseline_outputs", "gate")
+HOME_KEYS = ("name", "enabled", "baseline", "baseline_outputs", "gate", "calibrations")
+_JUDGING_KEYS = (*HOME_KEYS, "models", "checks", "concurrency", "holdout")
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,11 @@ def refuse_if_disabled_now(home: Home) -> None:
     refuse_if_disabled()
     if home.file and home.file.exists():
         load_home(home.file)
+
+
+def load_for_judging(source: SuiteLike, *, cases: bool) -> LoadedSuite:
+    """The suite without its system, which need not be runnable where only a judge is asked."""
+    return _load(source, only=(*_JUDGING_KEYS, "cases") if cases else _JUDGING_KEYS)
 
 
 def read_suite_file(location: Path) -> YamlFile:
@@ -99,7 +105,7 @@ def _load(source: SuiteLike, only: tuple[str, ...] | None) -> LoadedSuite:
     file = read_suite_file(Path(source))
     environment = read_environment(file.path.parent)
     refuse_if_disabled(environment.values)
-    data = file.data if only is None else {key: file.data.get(key) for key in only} | {"cases": []}
+    data = file.data if only is None else dict[str, Any](cases=[]) | {key: file.data.get(key) for key in only}
     # Cases reach the system byte for byte, also when they are written in the suite.
     literal = {"cases": data["cases"]} if isinstance(data.get("cases"), list) else {}
     unset: list[tuple[Place, str]] = []

@@ -52,8 +52,11 @@ def make_plan(loaded: LoadedSuite, dataset: Dataset | None = None) -> Plan:
     if faults:
         raise InputError(*faults)
     cases = [_held_out(case, suite.holdout) for case in dataset.cases]
-    masker = Masker(_credentials(suite, loaded.environment))
-    return Plan(suite, loaded.home, loaded.environment, masker, cases, checks, list(dataset.notes))
+    return Plan(suite, loaded.home, loaded.environment, masker_for(loaded), cases, checks, list(dataset.notes))
+
+
+def masker_for(loaded: LoadedSuite) -> Masker:
+    return Masker(_credentials(loaded.suite, loaded.environment))
 
 
 def read_cases(loaded: LoadedSuite) -> Dataset:

@@ -18,6 +18,7 @@ from steelyard.core.settings import Gate, WarningRules
 from steelyard.datasets.source import CaseSource
 
 DEFAULT_BASELINE = "baseline.json"
+DEFAULT_CALIBRATIONS = "calibrations"
 _GENERATED = ("__pycache__", "node_modules")
 
 
@@ -50,6 +51,8 @@ class Suite(Options):
     warnings: WarningRules = Field(default_factory=WarningRules)
     baseline: str | None = None
     baseline_outputs: bool = True
+    calibrations: Annotated[str, Field(min_length=1)] = DEFAULT_CALIBRATIONS
+    """The folder of the judges' calibration files."""
     folder: SkipJsonSchema[Path] = Field(default_factory=Path.cwd)
     """Where paths start and `.steelyard/` is kept. A suite file's own folder; only code can set it."""
 

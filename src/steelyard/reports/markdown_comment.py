@@ -71,6 +71,7 @@ def _rates(document: Document, most: int) -> Iterator[str]:
     yield "\n".join(map(table_row, [*head, *(_cells(row, columns) for row in rows)]))
     if hidden:
         yield _left_out(hidden, "row")
+    yield from map(prose, sentences.calibrations(document, most // 4))
     yield from map(prose, sentences.sensitivity(document))
 
 

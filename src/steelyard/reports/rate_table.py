@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from steelyard.analysis.document import CheckResult, Difference, Document, Tally
-from steelyard.reports.wording import one_line, percent, span
+from steelyard.reports.wording import one_line, percent, span, two_places
 
 HEADINGS = ("check", "rate", "95% range", "passed", "errors", "baseline")
 
@@ -33,6 +33,9 @@ class RateRow:
         remarks = [_MARKS.get(self.difference.outcome, "") if self.difference else ""]
         if isinstance(check := self.tally, CheckResult):
             remarks.append("advisory" if check.advisory else "")
+            if note := check.calibration:
+                measured = f"kappa {two_places(note.kappa)}" + " (model-labelled)" * bool(note.model_labelled)
+                remarks.append("stale calibration" if note.stale else measured)
             if check.flaky_share:
                 remarks.append(f"{percent(check.flaky_share)} flaky, {percent(check.all_pass_rate)} always pass")
             if check.errors_counted_as_failed:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from steelyard.analysis.document import Document
 from steelyard.core.case import as_text
 from steelyard.reports.failures import Failure
-from steelyard.reports.wording import answer_of, listing, percent, plural
+from steelyard.reports.wording import answer_of, listing, percent, plural, span
 
 
 def changes(document: Document) -> Iterator[str]:
@@ -34,6 +34,19 @@ def sensitivity(document: Document) -> Iterator[str]:
     if visible and document.exit_code == 0:
         drops = [f"{name} {'none' if drop is None else percent(drop)[:-1]}" for name, drop in visible.items()]
         yield f"Smallest drop this suite could have seen, in points (roughly): {listing(drops, 6)}"
+
+
+def calibrations(document: Document, most: int | None = None) -> Iterator[str]:
+    """What each calibrated judge's rate is worth. A stale calibration says nothing of it, and gets a warning."""
+    notes = [(name, note) for name, check in document.checks.items() if (note := check.calibration) and not note.stale]
+    for name, note in notes[:most]:
+        corrected = (
+            f"Corrected for its mistakes, its rate is {percent(note.corrected_rate)} ({span(note.corrected_interval)})"
+        )
+        yield (
+            f"{name} agrees with {percent(note.agreement)} of {plural(note.n, 'label')} ({note.provenance}). "
+            f"{f'Its rate is not corrected: {note.not_corrected}' if note.not_corrected else corrected}."
+        )
 
 
 def extent(document: Document) -> str:

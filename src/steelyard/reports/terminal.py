@@ -51,19 +51,27 @@ def summary_lines(material: Material, width: int = 100, *, everything: bool = Fa
             _warnings(material.document, room),
             _about(material.document),
         )
-        blocks = [block for section in sections if (block := [one for line in section for one in _fit(line, width)])]
+        blocks = [block for section in sections if (block := [one for line in section for one in fit(line, width)])]
         lines = [line for block in blocks for line in (Line(), *block)][1:]
         if everything or len(lines) <= SCREEN:
             return lines
     return [*lines[: SCREEN - 2], Line("(cut short: `steelyard show latest`)", "dim"), lines[-1]]
 
 
-def _fit(line: Line, width: int) -> list[Line]:
+def fit(line: Line, width: int) -> list[Line]:
     if not line.wrap or (line.text.isprintable() and len(line.text) <= width):
         return [line]
     indent = " " * (len(line.text) - len(line.text.lstrip(" ")))
     wrapper = textwrap.TextWrapper(width, indent, f"{indent}  ", break_long_words=False, break_on_hyphens=False)
     return [Line(text, line.style) for text in wrapper.wrap(one_line(line.text, 1500))]
+
+
+def table_lines(table: Sequence[Sequence[str]]) -> Iterator[Line]:
+    """Names on the left and figures on the right. The first row is the heading."""
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for number, (name, *rest) in enumerate(table):
+        text = "  ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
+        yield Line(text, "" if number else "dim", wrap=False)
 
 
 def _decision(document: Document) -> Iterator[Line]:
@@ -94,14 +102,14 @@ def _rates(document: Document, room: _Room) -> Iterator[Line]:
     if not rows:
         return
     table = [cells if document.comparison else cells[:-1] for cells in (HEADINGS, *(row.cells() for row in rows))]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    heading, *texts = ("  ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]) for name, *rest in table)
-    yield Line(heading, "dim", wrap=False)
-    for row, text in zip(rows, texts, strict=True):
+    heading, *lines = table_lines(table)
+    yield heading
+    for row, line in zip(rows, lines, strict=True):
         style = "red" if row.importance()[0] else "bold" if row.tag is None else ""
-        yield Line("  ".join([text, "; ".join(row.remarks())]).rstrip(), style, wrap=False)
+        yield Line("  ".join([line.text, "; ".join(row.remarks())]).rstrip(), style, wrap=False)
     if hidden:
         yield Line(f"({plural(hidden, 'more row')}: `steelyard show latest`)", "dim")
+    yield from map(Line, sentences.calibrations(document, room.warnings))
     yield from (Line(text, "dim") for text in sentences.sensitivity(document))
 
 

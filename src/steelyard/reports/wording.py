@@ -33,6 +33,10 @@ def span(interval: Interval | None) -> str:
     return "-" if interval is None else f"{interval[0] * 100:.0f}-{interval[1] * 100:.0f}%"
 
 
+def two_places(figure: float | None) -> str:
+    return "-" if figure is None else f"{figure:z.2f}"
+
+
 def dollars(amount: float) -> str:
     return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.2g}"
 

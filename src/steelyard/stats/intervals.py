@@ -7,12 +7,12 @@ nothing where every case agrees, which small suites near 100% do all the time.
 import math
 from collections.abc import Mapping
 
-_Z = 1.959963984540054
+Z = 1.959963984540054
 
 
 def rate_interval(shares: Mapping[float, int]) -> tuple[float, float]:
     """Of the mean pass share, given how many cases have each share. With one repeat this is Agresti and Coull's."""
-    return _padded(shares, lowest=0.0, padding=_Z**2 / 2)
+    return _padded(shares, lowest=0.0, padding=Z**2 / 2)
 
 
 def change_interval(changes: Mapping[float, int]) -> tuple[float, float]:
@@ -28,5 +28,5 @@ def _padded(values: Mapping[float, int], lowest: float, padding: float) -> tuple
     padded = [*values.items(), (lowest, padding), (1.0, padding)]
     size = sum(values.values()) + 2 * padding
     centre = math.fsum(value * cases for value, cases in padded) / size
-    margin = _Z * math.sqrt(math.fsum((value - centre) ** 2 * cases for value, cases in padded)) / size
+    margin = Z * math.sqrt(math.fsum((value - centre) ** 2 * cases for value, cases in padded)) / size
     return max(lowest, centre - margin), min(1.0, centre + margin)

@@ -1,0 +1,1 @@
+"""Measuring judges: labels, calibrations, and comparisons of two sets of outputs."""

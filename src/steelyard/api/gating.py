@@ -1,7 +1,7 @@
 """Holding a finished run against its baseline. Live runs, the lab and merged shards all end here."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from steelyard.analysis.assess import assess
@@ -21,6 +21,14 @@ from steelyard.runner.options import RunOptions
 from steelyard.store.database import Database
 from steelyard.store.events import add_event
 from steelyard.store.runs import Runs
+
+
+class BaselineAbsentError(SteelyardError):
+    """A required baseline is absent. The run was stored all the same."""
+
+    def __init__(self, message: str, result: Result) -> None:
+        super().__init__(message)
+        self.result = result
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,9 @@ class Gating:
             moved_from=moved_from.references()[0] if moved_from else None,
             cautions=cautions,
         )
+        if shard := run.scope.shard:
+            caveat = f"This is only shard {shard[0]}/{shard[1]}: `steelyard merge` decides for the whole suite."
+            document = replace(document, summary=f"{document.summary} {caveat}")
         Runs(database).conclude(run, document)
         if baseline is None:
             self._refuse_absence(run, document)
@@ -86,7 +97,9 @@ class Gating:
         where = (
             f"{options.baseline_ref} has no {self.path.name}" if options.baseline_ref else f"there is no {self.path}"
         )
-        if document.decision == "invalid" or run.scope.narrowed_by():
+        if run.scope.shard:
+            advice = "To make the first baseline, join the shards with `steelyard merge` and accept that run."
+        elif document.decision == "invalid" or run.scope.narrowed_by():
             advice = "Only a valid run of the whole suite can become the first baseline, and this is not one."
         else:
             advice = f"To make it the first baseline: {accept_command(self.home, run.hash)}"
@@ -94,7 +107,7 @@ class Gating:
             f"Run {run.id} was stored with the hash {run.hash}. {document.summary * (document.decision == 'invalid')}"
         )
         lines = [f"a baseline is required, but {where}.", *self.chosen.notes, stored.strip(), advice]
-        raise SteelyardError("\n".join(lines))
+        raise BaselineAbsentError("\n".join(lines), result_of(self.home, run, document, None))
 
 
 def assess_with_judges(
@@ -124,8 +137,8 @@ def accept_command(home: Home, run_hash: str) -> str:
 
 
 def record_comparison(database: Database, document: Document) -> None:
-    """Keep the comparison in the history, and put a regression in the inbox."""
-    if document.comparison is None:
+    """Keep the comparison in the history, and put a regression in the inbox. A shard's verdict is not the suite's."""
+    if document.comparison is None or document.scope.shard:
         return
     about = {"run_id": document.run_id, "hash": document.hash, "baseline_hash": document.comparison.hash}
     add_event(database, "comparison", document.suite, **about, decision=document.decision)

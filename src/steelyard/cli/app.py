@@ -13,6 +13,7 @@ from steelyard.cli import (
     importing,
     lab,
     label,
+    merge,
     pairwise,
     probe,
     run,
@@ -60,6 +61,7 @@ def _group(name: str, purpose: str) -> typer.Typer:
 app.command()(start.init)
 app.command()(start.validate)
 app.command()(run.run)
+app.command()(merge.merge)
 app.command()(history.compare)
 app.command("list")(history.list_runs)
 app.command()(history.show)

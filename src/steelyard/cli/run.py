@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from typer import Exit, Option
 
 from steelyard.cli import options as o
+from steelyard.cli.merge import present_shard, write_shard_file
 
 
 def run(
@@ -36,6 +37,7 @@ def run(
 ) -> None:
     """Run the cases, check the answers, and gate on the baseline."""
     from steelyard.api import running
+    from steelyard.api.gating import BaselineAbsentError
     from steelyard.cli.console import complain, progress_bar
     from steelyard.cli.presenting import Destinations, present
 
@@ -68,5 +70,9 @@ def run(
     except KeyboardInterrupt:
         complain("Interrupted. What had finished is stored; carry on with `steelyard run --resume`.")
         raise Exit(130) from None
-    present(result, to)
+    except BaselineAbsentError as absent:
+        if absent.result.scope.shard:  # the first baseline is made from these files
+            write_shard_file(absent.result, to)
+        raise
+    (present_shard if result.scope.shard else present)(result, to)
     raise Exit(result.exit_code)

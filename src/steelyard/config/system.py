@@ -87,6 +87,15 @@ class HttpOptions(Options):
     cost: str | None = None
 
 
+class RayOptions(Options):
+    """What each worker needs under `--executor ray`. None of it changes what is measured."""
+
+    num_cpus: Annotated[float, Field(ge=0)] = 1
+    num_gpus: Annotated[float, Field(ge=0)] = 0
+    max_wait: Seconds = 600
+    """How long the cluster may have no room for any worker."""
+
+
 class SystemOptions(Options):
     """The system under test."""
 
@@ -103,6 +112,7 @@ class SystemOptions(Options):
     timeout: Seconds | None = None
     concurrency: Annotated[int, Field(ge=1)] | None = None
     requests_per_minute: Annotated[float, Field(gt=0)] | None = None
+    ray: RayOptions = Field(default_factory=RayOptions)
 
     @model_validator(mode="before")
     @classmethod

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import asdict
+from importlib.util import find_spec
 from typing import Any, Protocol
 
 from steelyard.checks.scoring import has_error
@@ -30,10 +31,15 @@ class Answers(Protocol):
 
 
 class LiveAnswers:
-    def __init__(self, plan: Plan, models: Models, cache: Cache, slots: asyncio.Semaphore, repeats: int) -> None:
+    def __init__(
+        self, plan: Plan, models: Models, cache: Cache, slots: asyncio.Semaphore, repeats: int, *, on_ray: bool = False
+    ) -> None:
         options = plan.suite.system
         limiter = Limiter(options.concurrency, options.requests_per_minute)
-        self.system = open_system(plan, models, limiter)
+        if on_ray and (options.python or options.command):  # other forms only wait on a network
+            self.system, limiter = _open_on_ray(plan), Limiter(options.concurrency)
+        else:
+            self.system = open_system(plan, models, limiter)
         self._limiter = Limiter() if options.http else limiter  # an HTTP system takes a slot for each of its retries
         self._cache = cache
         self._slots = slots
@@ -101,6 +107,17 @@ def open_system(plan: Plan, models: Models, limiter: Limiter) -> System:
         "the suite has no system to run. Add `system:` with python, prompt, http or command, "
         "or pass recorded outputs with --outputs FILE."
     )
+
+
+def _open_on_ray(plan: Plan) -> System:
+    if not find_spec("ray"):
+        raise SteelyardError(
+            "--executor ray needs the `ray` extra. Install it from where you got Steelyard: "
+            'pip install "PATH/TO/steelyard[ray]", or pip install "steelyard[ray] @ git+URL".'
+        )
+    from steelyard.systems.on_ray import RaySystem
+
+    return RaySystem(plan)
 
 
 def _identity(plan: Plan, models: Models) -> tuple[str, bool]:

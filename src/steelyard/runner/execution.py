@@ -21,6 +21,8 @@ from steelyard.runner.answering import Answers, LiveAnswers, RecordedAnswers
 from steelyard.runner.budget import Budget
 from steelyard.runner.grading import Grading
 from steelyard.runner.request import Request
+from steelyard.runner.selection import select_cases
+from steelyard.runner.shard_sources import shard_sources
 from steelyard.runner.tasks import together
 from steelyard.store.cache import StoredCache
 from steelyard.store.database import Database
@@ -49,10 +51,13 @@ async def execute(
         answers: Answers
         if options.outputs:
             outputs = resources.enter_context(RecordedOutputs(options.outputs, {case.id for case in plan.cases}))
-            recording = Recording(outputs, request.cases, options.repeats)
+            # All shards must agree on how many samples a case with no line counts for.
+            unsharded = select_cases(plan.cases, replace(options.scope(), shard=None), set(request.stored["failed"]))
+            recording = Recording(outputs, unsharded, options.repeats)
             answers, cautions = RecordedAnswers(recording), recording.cautions()
         else:
-            answers = live = LiveAnswers(plan, models, cache, slots, options.repeats or suite.repeats)
+            repeats = options.repeats or suite.repeats
+            answers = live = LiveAnswers(plan, models, cache, slots, repeats, on_ray=options.executor == "ray")
             resources.push_async_callback(live.system.aclose)
         grading = Grading(plan, models, slots)
         resources.push_async_callback(grading.aclose)
@@ -60,6 +65,8 @@ async def execute(
         budget.refuse_unknown_prices(plan, models)
         await grading.start()
 
+        if options.shard:
+            request = replace(request, stored=request.stored | shard_sources(plan))
         recorder = request.open(database)
         cache.run = recorder.number
         sampler = _Sampler(request, Runs(database), recorder, answers, grading, budget, concurrency, progress)

@@ -117,6 +117,11 @@ def test_only_the_caller_can_name_a_workspace_elsewhere(lab, outside):
     assert lab.command("--workspace", "../outside", "--json").document["checks"]["file_exists"]["passed"] == 1
 
 
+def test_a_mistyped_workspace_does_not_pass_for_an_empty_one(lab):
+    checks = [{"file_exists": {"path": "core.dump", "negate": True}}]
+    assert "there is no folder 'Out'" in lab.prepare(checks, workspace="Out").refusal()
+
+
 def test_file_checks_never_leave_the_workspace(lab, outside):
     assert "leaves the workspace" in lab.prepare([{"file_exists": "../outside/private.json"}]).refusal()
     (lab.folder / "link").symlink_to(outside)

@@ -43,6 +43,8 @@ class LabSuite(LoadedSuite):
         if how := escape(self.suite.folder, name):
             advice = "A suite cannot send the lab elsewhere; to allow it, pass that folder as --workspace DIR."
             raise InputError(self.fault(("workspace",), f"`workspace`: {name!r:.200} {how}. {advice}"))
+        if not (self.suite.folder / name).is_dir():  # or a mistyped name would pass every check for an absent file
+            raise InputError(self.fault(("workspace",), f"`workspace`: there is no folder {name!r:.200}. Create it."))
         return self.suite.folder / name
 
 

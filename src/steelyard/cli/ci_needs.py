@@ -1,0 +1,109 @@
+"""What a CI job must know of a suite: which files decide its result, and which variables it reads.
+
+The suite is read as it is written, so that none of its keys need be at hand.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from os.path import isfile
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from steelyard.config.environment import expand, read_environment
+from steelyard.config.loading import load_home, read_suite_file
+from steelyard.config.python_source import local_modules
+from steelyard.core.errors import SteelyardError
+from steelyard.core.secrets import secret_values
+from steelyard.datasets.cases import load_cases
+from steelyard.datasets.source import CaseSource
+from steelyard.providers.endpoints import PROVIDERS
+
+_FUNCTION = re.compile(r"([\w./]+?)(?:\.py)?:[\w.]+")
+_SET_BY_THE_RUNNER = re.compile(r"HOME|PATH|PWD|USER|CI|(?:CI|RUNNER|GITHUB)_(?!TOKEN$)\w+")
+
+
+@dataclass(frozen=True)
+class Needs:
+    suite_file: Path
+    has_system: bool
+    files: list[Path] | None
+    """Files, folders and globs. None where the suite does not say what its system is made of."""
+    variables: dict[str, bool]
+    """For each name, whether the run cannot do without it."""
+
+
+def needs_of(location: Path) -> Needs:
+    file = read_suite_file(location)
+    folder, environment = file.path.parent, read_environment(file.path.parent)
+    written = {key: value for key, value in file.data.items() if key != "cases" or not isinstance(value, list)}
+    suite = file.data | expand(written, environment.values, [])
+    system = _section(suite, "system")
+    named = [file.path, load_home(file.path).baseline, *_files(suite, folder)]
+    variables = dict.fromkeys((*environment.from_file, *dict(_mentioned(written))), False)
+    variables |= dict.fromkeys(_required(written, suite, environment.values), True)
+    return Needs(
+        file.path,
+        has_system=any(form in system for form in ("python", "prompt", "http", "command")),
+        files=named if "prompt" in system or system.get("depends_on") else None,
+        variables={
+            name: required
+            for name, required in sorted(variables.items())
+            if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and not _SET_BY_THE_RUNNER.fullmatch(name)
+        },
+    )
+
+
+def _files(suite: dict[str, Any], folder: Path) -> Iterator[Path]:
+    places = [_section(suite, "system").get("depends_on"), _section(suite, "requires").get("files")]
+    own_checks = []
+    with suppress(SteelyardError, ValidationError):  # cases written in the suite, or faults that a run will report
+        source = CaseSource.model_validate(suite.get("cases"))
+        places.append(source.path)
+        own_checks = [case.checks for case in load_cases(source, folder).cases]
+    yield from (folder / name for name in _texts([places, suite.get("workspace")]))
+    # Prompts, schemas, word lists, examples, programs: any text that names a file or a function counts.
+    for text in set(_texts([suite, own_checks])):
+        if isfile(folder / text):  # noqa: PTH113 (never raises, whatever the text)
+            yield folder / text
+        elif len(text) < 200 and (function := _FUNCTION.fullmatch(text)):
+            yield from local_modules(folder, function[1].replace("/", "."))
+
+
+def _mentioned(written: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each `${NAME}`, and the sign of its default if it has one."""
+    for text in _texts(written):
+        yield from re.findall(r"(?<!\$)\$\{(\w+)(?:(:-)|\})", text)
+
+
+def _required(written: dict[str, Any], suite: dict[str, Any], values: Mapping[str, str]) -> Iterator[str]:
+    yield from (name for name, has_default in _mentioned(written) if not has_default)
+    yield from _texts(_section(suite, "requires").get("env"))
+    models = _section(suite, "models")
+    for model in (_section(models, name) for name in models):
+        yield from _texts(model.get("api_key_env"))
+        if (provider := str(model.get("provider", "openai"))) not in PROVIDERS:
+            continue
+        own_url, url_variable, key_variable = PROVIDERS[provider]
+        url = str(model.get("base_url") or "")
+        if not url and (values.get(url_variable) or not own_url):
+            yield url_variable
+        hosted = not url or url.startswith(own_url.removesuffix("/v1"))
+        headers = {str(name): str(value) for name, value in _section(model, "headers").items()}
+        if hosted and not model.get("api_key_env") and not secret_values(headers):
+            yield key_variable
+
+
+def _section(keys: dict[str, Any], name: str) -> dict[str, Any]:
+    return section if isinstance(section := keys.get(name), dict) else {}
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)

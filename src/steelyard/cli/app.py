@@ -9,6 +9,7 @@ from steelyard.cli import (
     baseline,
     cache,
     calibrate,
+    cases,
     history,
     importing,
     lab,
@@ -85,6 +86,11 @@ _group("probe", "Try a grader on answers whose score is known.").command()(probe
 _group("lab", "Judge an agent's evidence, with no code run and no network.").command()(lab.run)
 
 _group("import", "Bring a suite over from another tool.").command()(importing.promptfoo)
+
+growing = _group("cases", "Grow the dataset from incidents, logs and models.")
+growing.command()(cases.add)
+growing.command("import")(cases.import_cases)
+growing.command()(cases.generate)
 
 caches = _group("cache", "Free the space that cached calls take.")
 caches.command()(cache.prune)

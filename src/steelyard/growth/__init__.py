@@ -1,0 +1,1 @@
+"""Growing a dataset: cases from incidents, stored runs, production logs and models."""

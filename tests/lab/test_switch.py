@@ -14,7 +14,7 @@ from steelyard.cli.app import app
 
 COMMANDS_WITH_NO_SUITE = {"init", "schema", "import promptfoo"}
 FUNCTIONS_WITH_NO_SUITE = {"verify", "averify"}
-PROMPTED_FOR = {"by", "reason", "run_hash"}
+ALSO_NEEDED = {"--by", "--reason", "--hash", "--input"}
 
 EACH_IN_TURN = """if True:
     import contextlib, io, json, sys
@@ -35,7 +35,7 @@ def calls(command, words=()):
         yield from calls(inner, (*words, name))
     if not hasattr(command, "commands"):
         arguments = list(words)
-        for parameter in (one for one in command.params if one.required or one.name in PROMPTED_FOR):
+        for parameter in (one for one in command.params if one.required or one.opts[0] in ALSO_NEEDED):
             value = "." if parameter.name == "suite" else "evidence.jsonl"
             values = [value] * (parameter.nargs if parameter.nargs > 0 else 2)
             arguments += [parameter.opts[0], *values] if parameter.param_type_name == "option" else values

@@ -4,16 +4,19 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from steelyard.core.errors import SteelyardError
+from steelyard.importers.promptfoo.models import Provider
 from steelyard.importers.promptfoo.nodes import Node
-from steelyard.importers.promptfoo.providers import Provider, read_providers
+from steelyard.importers.promptfoo.providers import read_providers
 from steelyard.importers.promptfoo.report import NotConverted
 from steelyard.importers.promptfoo.screening import RUNS_CODE, code_under, inlined, screen
-from steelyard.importers.promptfoo.sources import Sources, is_reference
+from steelyard.importers.promptfoo.sources import Sources
 
 _CODE_TYPES = ("javascript", "python", "ruby", "script", "exec", "shell", "command")
 _REMOTE_TYPES = ("webhook", "promptfoo:", "remote")
 _CODE_KEYS = ("transform", "contextTransform")
 _KEYS = ("type", "value", "threshold", "weight", "metric", "provider", "rubricPrompt", "config", "assert", *_CODE_KEYS)
+_DEEPEST_SET = 20
 SCORED = "promptfoo passes it on a weighted score. Here each assertion is a check of its own, and each counts."
 
 
@@ -43,15 +46,14 @@ class Assertion:
 
 
 def read_assertions(node: Node, sources: Sources, env: Mapping[str, Any], depth: int = 0) -> Iterator[Assertion]:
-    if is_reference(node.value) or isinstance(node.value, list):
-        for element in node.elements():
-            entries = list(sources.entries(element))
-            if not entries and element.value:  # its file was refused
-                yield Assertion(element, is_lost=True)
-            for entry in entries:
-                yield from _read(entry, sources, env, depth)
-    elif node.value is not None:
-        yield from _read(node, sources, env, depth)
+    if depth > _DEEPEST_SET:
+        raise SteelyardError(f"{node.file}: assertion sets nest more than {_DEEPEST_SET} deep, or include themselves.")
+    for element in node.elements():
+        entries = list(sources.entries(element))
+        if not entries and element.value:  # its file was refused
+            yield Assertion(element, is_lost=True)
+        for entry in entries:
+            yield from _read(entry, sources, env, depth)
 
 
 def read_grading(node: Node, sources: Sources, env: Mapping[str, Any]) -> Grading:
@@ -78,7 +80,7 @@ def _read(entry: Node, sources: Sources, env: Mapping[str, Any], depth: int) -> 
     assertion = Assertion(entry, kind, kind != spelled.lower(), advisory=entry["weight"].value == 0)
     assertion = replace(assertion, metric=str(entry["metric"].value or ""), grading=read_grading(entry, sources, env))
     has_code = code_under(entry, _CODE_KEYS, sources)
-    members = list(read_assertions(entry["assert"], sources, env, depth + 1)) if depth < 20 else []
+    members = list(read_assertions(entry["assert"], sources, env, depth + 1))
     with report.attempt(entry) as stopped:
         if kind in _CODE_TYPES:
             raise NotConverted(f"{RUNS_CODE} If it is yours, rewrite it as a `python` check.", "executable")
@@ -86,8 +88,6 @@ def _read(entry: Node, sources: Sources, env: Mapping[str, Any], depth: int) -> 
         is_clean &= screen(entry["metric"], sources)
         if kind.startswith(_REMOTE_TYPES):
             raise NotConverted("It sends each output to a remote service.", "remote")
-        if depth >= 20:
-            raise NotConverted("Its sets are nested more than 20 deep, and were not followed.", "outside")
         if has_code or not is_clean:
             raise NotConverted("A part of it was refused.")
         if not kind or (kind == "assert-set" and (assertion.negate or not members)):
@@ -98,6 +98,8 @@ def _read(entry: Node, sources: Sources, env: Mapping[str, Any], depth: int) -> 
     if entry["weight"].value not in (None, 0, 1):
         report.differs(entry, "Its weight is dropped: each check has its own rate, and there is no combined score.")
     if stopped or kind != "assert-set":
+        for member in members:
+            report.left(member.node, "It is not inside an `assert-set` that was converted.")
         yield replace(assertion, is_lost=bool(stopped))
         return
     if entry["threshold"]:

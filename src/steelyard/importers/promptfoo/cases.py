@@ -12,9 +12,9 @@ from steelyard.core.hashing import digest
 from steelyard.core.secrets import secrets_in
 from steelyard.importers.promptfoo.assertions import Assertion
 from steelyard.importers.promptfoo.checks import COMPARATIVE, Converted, convert
+from steelyard.importers.promptfoo.models import Provider, model_options
 from steelyard.importers.promptfoo.nunjucks import dump, fill, written
 from steelyard.importers.promptfoo.prompts import SECRET
-from steelyard.importers.promptfoo.providers import Provider, model_options
 from steelyard.importers.promptfoo.sources import Sources
 from steelyard.importers.promptfoo.tests import Test
 from steelyard.importers.promptfoo.variables import combinations, with_others_filled
@@ -117,9 +117,8 @@ class Cases:
         options |= {flag: True for flag in ("negate", "advisory") if getattr(assertion, flag)}
         if check.is_judge:
             options["model"] = self._judge(assertion.grading.provider)
-        self._report.converted(
-            assertion.node, note=f"It is {'an advisory' if assertion.advisory else 'a'} `{check.kind}` check."
-        )
+        role = ", which is advisory" * assertion.advisory
+        self._report.converted(assertion.node, note=f"It is the check `{check.kind}`{role}.")
         if check.difference:
             self._report.differs(assertion.node, check.difference)
         return {check.kind: options}

@@ -12,11 +12,12 @@ from steelyard.files.text import fault
 from steelyard.importers.promptfoo.assertions import Grading, read_assertions
 from steelyard.importers.promptfoo.cases import Cases, slug
 from steelyard.importers.promptfoo.escaping import as_typed
+from steelyard.importers.promptfoo.models import Provider, model_options
 from steelyard.importers.promptfoo.nodes import Node
 from steelyard.importers.promptfoo.prompts import Prompt, read_prompts
-from steelyard.importers.promptfoo.providers import Provider, model_options, read_providers
+from steelyard.importers.promptfoo.providers import read_providers
 from steelyard.importers.promptfoo.report import Item, Report
-from steelyard.importers.promptfoo.settings import read_environment, read_settings
+from steelyard.importers.promptfoo.settings import BLOCKS, read_environment, read_settings
 from steelyard.importers.promptfoo.sources import Sources, is_script
 from steelyard.importers.promptfoo.suites import is_chosen, suite_files, word
 from steelyard.importers.promptfoo.tests import Test, Tests
@@ -60,6 +61,10 @@ def convert(config: Path, *, root: Path | None = None, allow_remote: bool = Fals
     node = sources.load(path)
     if not node.mapping.keys() & {*_PARTS, "redteam", "sharing", "extensions", "$ref"}:
         raise InputError(fault(path, None, "is not a promptfoo config. It needs `prompts`, `providers` and `tests`."))
+    for key in ("env", "assertionTemplates", *BLOCKS):  # each may be a file
+        node = node.holding(
+            node.mapping | {key: next(sources.entries(node[key]), node[key])} if node[key] else node.value
+        )
     importer = _Importer(node, sources)
     suites = list(importer.suites())
     if report.faults:
@@ -75,7 +80,7 @@ class _Importer:
         self._report = sources.report
         self.notes: list[str] = []
         self._numbers = read_settings(config, _KEYS, sources)
-        self._env = read_environment(next(sources.entries(config["env"]), config["env"]), sources)
+        self._env = read_environment(config["env"], sources)
         self._prompts = read_prompts(config["prompts"], sources)
         self._providers = [*self._read_providers(config["providers"]), *self._read_providers(config["targets"])]
         self._screen_unused()
@@ -99,17 +104,17 @@ class _Importer:
         for (number, prompt), provider in product(enumerate(self._prompts, 1), self._providers):
             if not is_chosen(prompt.names, provider.node["prompts"].value):
                 continue
-            name = f"{slug(''.join(prompt.names[:1])) or f'prompt-{number}'}--{slug(provider.label) or 'model'}"
+            name = f"{slug(prompt.label) or f'prompt-{number}'}--{slug(provider.label) or 'model'}"
             folder = next(free for n in range(1, MOST_SUITES + 1) if (free := name + f"-{n}" * (n > 1)) not in folders)
             with self._report.attempt(prompt.node):
                 if suite := self._suite(folder, prompt, provider, used):
                     folders.add(folder)
                     yield suite
-        nodes = [(part, part.node) for part in (*self._prompts, *self._providers)]
-        nodes += [(draft, draft.test.node) for draft in self._cases.drafts]  # type: ignore[misc]
-        for part, node in nodes:
-            if id(part) not in used:
-                self._report.left(node, "It is in no suite: that takes a prompt, a provider and a case that can run.")
+        parts = [(id(prompt), prompt.node) for prompt in self._prompts]
+        parts += [(id(provider), provider.node) for provider in self._providers]
+        parts += [(id(draft), draft.test.node) for draft in self._cases.drafts]
+        for node in (node for identity, node in parts if identity not in used):
+            self._report.left(node, "It is in no suite: that takes a prompt, a provider and a case that can run.")
 
     def _suite(self, folder: str, prompt: Prompt, provider: Provider, used: set[int]) -> Suite | None:
         drafts = [
@@ -133,6 +138,7 @@ class _Importer:
         keys = {"name": folder} | ({"description": as_typed(str(description))} if description else {})
         keys |= {"cases": "cases.jsonl", "system": system}
         keys["models"] = {"main": main} | {name: self._cases.judges.get(name) or self._judge() for name in judges}
+        keys |= {"repeats": 1} if main["provider"] == "echo" else {}
         keys |= {key: self._numbers[key] for key in ("repeats", "concurrency") if key in self._numbers}
         files = suite_files(keys, wording, len(self._default.assertions))
         self._sources.spend(characters=len(files["cases.jsonl"]))
@@ -158,17 +164,13 @@ class _Importer:
             list(read_assertions(template, sources, self._env))
             self._report.converted(template, note="A template counts where a test refers to it.")
         self._read_providers(config["redteam"]["provider"])
-        for block in (config, config["commandLineOptions"], config["evaluateOptions"]):
-            read = ("prompts", "providers", "targets", "tests", "scenarios", "defaultTest", "assertionTemplates")
-            read = (
-                (*read, "description", "env")
-                if block is config
-                else ("grader",) * ("commandLineOptions" in block.place)
-            )
-            for key, node in block.items():
-                if key in _KEYS and key not in read:
-                    self._screen_as(key, node)
-                    self._report.left(node, "It is not read in this place. Move it to its own key of the config.")
+        misplaced = [(key, config[key]) for key in ("vars", "assertions", "grader")]
+        misplaced += [(key, config["evaluateOptions"][key]) for key in _KEYS]
+        misplaced += [(key, config["commandLineOptions"][key]) for key in _KEYS if key != "grader"]
+        for key, node in misplaced:
+            if node:
+                self._screen_as(key, node)
+                self._report.left(node, "It is not read in this place. Move it to its own key of the config.")
 
     def _screen_as(self, key: str, node: Node) -> None:
         if key == "prompts":

@@ -13,7 +13,11 @@ _FILTERS = {*_SAME_FILTERS, "abs", "capitalize", "default", "first", "float", "i
 _FILTERS |= {"list", "replace", "reverse", "round", "safe", "string", "title", "tojson"}
 _BLOCKS = ("if", "elif", "else", "endif", "for", "endfor", "set")
 _RESPELLED = {"===": "==", "!==": "!=", "null": "none", "elseif": "elif"}
-_TOKEN = re.compile(rf"{STRING}|[=!]==|\|\s*dump\b|(?<![\w.])[^\W\d]\w*(?:\.\w+)*", re.DOTALL)
+_RESPELLED |= {"is defined": '!= ""', "is not defined": '== ""', "is undefined": '== ""'}
+_DEFAULT = re.compile(rf"\|\s*+d(?:efault)?\(\s*+({STRING}|[\w.]++)\s*+\)")
+_TOKEN = re.compile(
+    rf"{STRING}|[=!]==|\bis (?:not |un)?defined\b|\|\s*dump\b|(?<![\w.])[^\W\d]\w*(?:\.\w+)*", re.DOTALL
+)
 _RESERVED = ("env", "self", "loop", "True", "False", "None")
 
 
@@ -41,7 +45,8 @@ class Translator:
         if piece.kind == "value" and (found := lookup(piece.text)) and found.root not in local:
             return f"{{{{ {piece.text if self._reads_alike(found) else self._name(found)} }}}}"
         self.has_logic = True
-        code = _TOKEN.sub(_respelled, piece.text)
+        # A variable that a test does not set is empty text, so that is what "not defined" has to mean.
+        code = _TOKEN.sub(_respelled, _DEFAULT.sub(r"| default(\1, true)", piece.text))
         if piece.kind == "value":
             return f"{{{{ {code} }}}}"
         if (word := re.split(r"\W", code)[0]) not in _BLOCKS:
@@ -69,10 +74,11 @@ class Translator:
 
 def variables_of(template: str) -> set[str]:
     """The names that the template takes from a test."""
-    from jinja2 import Environment, meta
+    from jinja2 import Environment, nodes  # not `meta`, which works out a template's constant expressions
 
     translator = Translator([])
-    names = meta.find_undeclared_variables(Environment().parse(translator.translate(template)))
+    found = list(Environment().parse(translator.translate(template)).find_all(nodes.Name))
+    names = {name.name for name in found} - {name.name for name in found if name.ctx == "store"} - {"loop", "range"}
     if "env" in names:
         raise NotConverted("Its logic reads `env`, and the environment is never copied. Make that a variable.")
     return names - set(translator.worked_out.values())
@@ -110,8 +116,8 @@ def _refuse_unknown(source: str) -> None:
     except (TemplateSyntaxError, RecursionError) as error:
         raise NotConverted(f"Its template cannot be read as Jinja: {error}") from error
     for used in tree.find_all((nodes.Filter, nodes.Test)):
-        known = {*_FILTERS, "items"} if isinstance(used, nodes.Filter) else ("defined", "mapping", "none", "string")
-        if used.name not in known:  # type: ignore[attr-defined]
-            raise NotConverted(f"`{used.name:.40}` has no equivalent where this template uses it.")  # type: ignore[attr-defined]
+        known = {*_FILTERS, "items"} if isinstance(used, nodes.Filter) else ("mapping", "none", "string")
+        if used.name not in known:
+            raise NotConverted(f"`{used.name:.40}` has no equivalent where this template uses it.")
     if any(tree.find_all((nodes.Pow, nodes.Mul))):  # Jinja works out constants as it compiles, however large
         raise NotConverted("Its template multiplies, which Jinja does to text too. Make the result a variable.")

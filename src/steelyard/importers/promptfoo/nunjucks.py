@@ -58,7 +58,8 @@ def refuse_calls(template: str) -> None:
     """Nunjucks has no sandbox: a call in a template reaches any JavaScript."""
     for match in _PIECE.finditer(template):
         if match.lastgroup in ("value", "block"):
-            code = _HARMLESS_BRACKET.sub("[", re.sub(STRING, '""', match[match.lastgroup], flags=re.DOTALL))
+            code = re.sub(STRING, '""', match[match.lastgroup], flags=re.DOTALL)
+            code = _HARMLESS_BRACKET.sub("[", re.sub(r"\.\s+", ".", code))
             if _CALL.search(code) or (re.match(r"-?\s*(?:include|import|from|extends)\b.", code) and match["block"]):
                 why = "Its template calls a function or another template. If that is text, wrap it in {% raw %}."
                 raise NotConverted(why, "executable")

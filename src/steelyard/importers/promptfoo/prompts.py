@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from steelyard.core.errors import InputError
-from steelyard.core.secrets import secrets_in
+from steelyard.core.secrets import secrets_in, shortened
 from steelyard.files.json import BadJson, parse_json
 from steelyard.importers.promptfoo.jinja import variables_of
 from steelyard.importers.promptfoo.nodes import Node
@@ -29,8 +29,9 @@ SECRET = "It holds what looks like a credential, which was copied as the text it
 @dataclass(frozen=True)
 class Prompt:
     node: Node
+    label: str
     names: tuple[str, ...]
-    """What tests and providers may call it: its label and id."""
+    """What tests and providers may call it."""
     body: str | list[dict[str, str]]
     """Text, or chat messages."""
     variables: set[str]
@@ -60,12 +61,14 @@ def _texts(entry: Node, sources: Sources) -> Iterator[tuple[Node, str]]:
         yield entry, source.value
         return
     for path in sources.files(source):
-        if path.suffix.lower() not in _TEXT_FILES:
-            is_program = os.access(path, os.X_OK)
-            why = "It names a program, which promptfoo would run." if is_program else "It is no kind of prompt file."
-            raise NotConverted(why, "executable" if is_program else None)
-        sources.report.converted(entry, f"file {source.value}")
-        yield from _in_file(path, sources)
+        with sources.report.attempt(Node(None, path)):
+            if path.suffix.lower() in _TEXT_FILES:
+                yield from _in_file(path, sources)
+            elif os.access(path, os.X_OK):
+                raise NotConverted("It is a program, which promptfoo would run.", "executable")
+            else:
+                raise NotConverted("It is no kind of prompt file.")
+    sources.report.converted(entry, f"file {source.value}")
 
 
 def _names_file(text: str) -> bool:
@@ -106,7 +109,7 @@ def _data(path: Path, sources: Sources) -> Node | None:
 def _prompt(node: Node, text: str, entry: Node, sources: Sources) -> Prompt:
     report = sources.report
     label = node["label"].value or entry["label"].value or entry["display"].value
-    report.converted(node, f"prompt {label or ' '.join(text.split())[:50]}")
+    report.converted(node, f"prompt {shortened(' '.join(str(label or text).split()), 50)}")
     config_is_clean = screen(entry["config"], sources)
     refuse_calls(text)
     text, loops = _HISTORY.subn("", text)
@@ -123,9 +126,8 @@ def _prompt(node: Node, text: str, entry: Node, sources: Sources) -> Prompt:
         report.differs(node, "Its loop over `_conversation` was removed, so only a conversation's first turn runs.")
     if any(secrets_in(body)):
         report.differs(node, SECRET)
-    file = [] if node.file == entry.file else [node.file.stem]
-    names = tuple(str(name) for name in (label, *file, entry["id"].value) if name)
-    return Prompt(node, names, body, variables, entry["config"], bool(loops))
+    names = tuple(str(name) for name in (label, entry["id"].value, node.file.name, text) if name)
+    return Prompt(node, str(label or ""), names, body, variables, entry["config"], bool(loops))
 
 
 def _messages(text: str) -> list[dict[str, str]] | None:

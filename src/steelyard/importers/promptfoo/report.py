@@ -14,7 +14,8 @@ from steelyard.importers.promptfoo.nodes import Node
 
 Status = Literal["converted", "different", "not_converted"]
 STATUSES: tuple[Status, ...] = ("converted", "different", "not_converted")
-Hazard = Literal["executable", "remote", "outside"]
+Hazard = Literal["executable", "remote", "unchecked"]
+"""Why an item is refused. `unchecked` is a reference that was not followed, and so could hold anything."""
 
 
 class NotConverted(Exception):

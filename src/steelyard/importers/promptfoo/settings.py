@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from steelyard.core.secrets import secret_values, secrets_in
+from steelyard.core.secrets import Masker, secret_values, secrets_in
 from steelyard.importers.promptfoo.nodes import Node
 from steelyard.importers.promptfoo.screening import code_under, screen
 from steelyard.importers.promptfoo.sources import Sources
@@ -28,7 +28,7 @@ _ELSEWHERE = {
     **dict.fromkeys(["showProgressBar", "writeLatestResults", "maxEvalTimeMs", "$schema"], "It has no equivalent."),
 }
 _NUMBERS = {"repeat": ("repeats", 1000), "maxConcurrency": ("concurrency", 10_000), "timeoutMs": ("timeout", 10**9)}
-_BLOCKS = ("evaluateOptions", "commandLineOptions")
+BLOCKS = ("evaluateOptions", "commandLineOptions")
 _STARTS_CODE = re.compile(r"NODE_OPTIONS|LD_PRELOAD|PYTHON(?:PATH|STARTUP)|PROMPTFOO_(?:PYTHON|RUBY)")
 _NAMES_A_SERVICE = re.compile(r"PROMPTFOO_(?:REMOTE|SHAR|CLOUD|API_KEY|UNALIGNED)\w*|OTEL_EXPORTER\w*")
 _SWITCHES_OFF = re.compile(r"PROMPTFOO_DISABLE_(?:TELEMETRY|SHARING|(?:REDTEAM_)?REMOTE_GENERATION)")
@@ -39,9 +39,9 @@ def read_settings(config: Node, read_elsewhere: tuple[str, ...], sources: Source
     """The numbers that carry over. Every other key is reported."""
     report = sources.report
     numbers = {}
-    for block in (config, *(next(sources.entries(config[name]), config[name]) for name in _BLOCKS)):
+    for block in (config, *(config[name] for name in BLOCKS)):
         code_under(block, _CODE, sources)
-        report.unknown_keys(block, [*read_elsewhere, *_BLOCKS, *_CODE, *_REMOTE, *_ELSEWHERE, *_NUMBERS])
+        report.unknown_keys(block, [*read_elsewhere, *BLOCKS, *_CODE, *_REMOTE, *_ELSEWHERE, *_NUMBERS])
         for key, node in block.items():
             if key in _REMOTE and _is_on(node):
                 report.left(node, _REMOTE[key], "remote")
@@ -84,6 +84,6 @@ def read_environment(env: Node, sources: Sources) -> dict[str, Any]:
                 node, "A key is never copied. Put it in the environment, or in a .env beside the suite."
             )
         elif screen(node.holding(str(node.value).removeprefix("file://")), sources):
-            plain[name] = node.value
+            plain[name] = Masker().json(node.value)
             sources.report.differs(node, "It is not set for the run, only written out where the config uses it.")
     return plain

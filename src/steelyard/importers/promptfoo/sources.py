@@ -28,6 +28,10 @@ def is_reference(value: object) -> bool:
     return isinstance(value, str) and value.startswith((FILE, "package:"))
 
 
+def _is_file_entry(entry: Node) -> bool:
+    return is_reference(entry.value)
+
+
 def is_script(name: str) -> bool:
     return name.startswith(("package:", "exec:")) or bool(_SCRIPT.search(name.strip()))
 
@@ -40,6 +44,7 @@ class Sources:
         self._root = Path(os.path.realpath(root))
         self._parsed = cache(_parse)
         self._values = self._characters = 0
+        self._targets: dict[tuple[Path, str, int], tuple[Any, int, int]] = {}
 
     def files(self, node: Node, *, beside: bool = False) -> list[Path]:
         """The files that a path or a glob names, from the config's folder or else `beside` the file that holds it."""
@@ -49,7 +54,9 @@ class Sources:
         _refuse_script(name)
         name = name.removeprefix(FILE).replace("\\", "/")
         if "{{" in name or re.search(r"\{.*,|[?*+@!]\(", name):
-            raise NotConverted("Its path is a template or a choice, so it cannot be followed. Spell it out.", "outside")
+            raise NotConverted(
+                "Its path is a template or a choice, so it cannot be followed. Spell it out.", "unchecked"
+            )
         folder = node.file.parent if beside else self._base
         path = self._permitted(folder / name)
         if not glob.has_magic(name) or os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a long name)
@@ -65,6 +72,7 @@ class Sources:
 
     def load(self, path: Path) -> Node:
         """A YAML, JSON or JSONL file, with each `$ref` replaced by what it points at."""
+        self.spend(200)  # opening a file costs about as much as copying this many values
         document = self._parsed(path)
         if path.suffix.lower() == ".jsonl":
             return document.holding([row.holding(self._resolved(row, document, ())) for row in document.elements()])
@@ -77,7 +85,10 @@ class Sources:
         return value
 
     def entries(
-        self, node: Node, names_file: Callable[[Any], bool] = is_reference, read: Callable[[Path], Node] | None = None
+        self,
+        node: Node,
+        names_file: Callable[[Node], bool] = _is_file_entry,
+        read: Callable[[Path], Node] | None = None,
     ) -> Iterator[Node]:
         """The entries of a list, where one that names files stands for those files' entries."""
         waiting: list[tuple[Node, tuple[Path, ...]]] = [(node, ())]
@@ -85,17 +96,17 @@ class Sources:
             entry, trail = waiting.pop()
             if isinstance(entry.value, list) or entry.value is None:
                 waiting += [(element, trail) for element in reversed(entry.elements())]
-            elif not names_file(entry.value):
+            elif not names_file(entry):
                 yield entry
             else:
                 with self.report.attempt(entry):
-                    for path in reversed(self.files(entry)):
+                    for path in reversed(self.files(name := entry["path"] if entry.mapping else entry)):
                         if path in trail:
                             raise InputError(
                                 fault(entry.file, entry.line, f"{path.name} includes itself. Remove that.")
                             )
                         waiting.append(((read or self.load)(path), (*trail, path)))
-                    self.report.converted(entry, f"file {entry.value}")
+                    self.report.converted(entry, f"file {name.value}")
 
     def spend(self, values: int = 1, characters: int = 0) -> None:
         """Files that include one another can stand for far more than they hold."""
@@ -107,17 +118,16 @@ class Sources:
 
     def _permitted(self, path: Path) -> Path:
         if "\0" in str(path):
-            raise NotConverted("Its path holds a null character.", "outside")
+            raise NotConverted("Its path holds a null character.", "unchecked")
         real = Path(os.path.realpath(path))
         if not real.is_relative_to(self._root) or real != Path(os.path.realpath(real)):
-            raise NotConverted("It leads out of the config's folder. To allow a wider one, give --root.", "outside")
+            raise NotConverted("It leads out of the config's folder. To allow a wider one, give --root.", "unchecked")
         if any(part.startswith(".") for part in real.relative_to(self._root).parts):
-            raise NotConverted("It names a hidden file, which may hold credentials. Copy what you need.", "outside")
+            raise NotConverted("It names a hidden file, which may hold credentials. Copy what you need.", "unchecked")
         return real
 
     def _resolved(self, node: Node, document: Node, trail: tuple[tuple[Path, str], ...], depth: int = 0) -> Any:
-        # A copy that a reference made counts for more, so that a bomb of references is stopped within a second or two.
-        self.spend(20 if trail else 1, len(node.value) if isinstance(node.value, str) else 0)
+        self.spend(1, len(node.value) if isinstance(node.value, str) else 0)
         if depth > limits.DEPTH:
             raise InputError(fault(node.file, node.line, limits.TOO_DEEP))
         if isinstance(node.value, list):
@@ -150,7 +160,14 @@ class Sources:
                 node = node[step]
             else:
                 return _ABSENT
-        return self._resolved(node, document, trail, depth)
+        # Resolved once and charged for each use, so that a bomb of references is stopped before it is built.
+        if (key := (document.file, pointer, depth)) in self._targets:
+            self.spend(*self._targets[key][1:])
+        else:
+            values, characters = self._values, self._characters
+            value = self._resolved(node, document, trail, depth)
+            self._targets[key] = (value, self._values - values, self._characters - characters)
+        return self._targets[key][0]
 
 
 def _refuse_script(name: str) -> None:

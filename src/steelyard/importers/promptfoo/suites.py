@@ -18,7 +18,7 @@ from steelyard.importers.promptfoo.nunjucks import fill, lookup, pieces, written
 from steelyard.importers.promptfoo.prompts import Prompt, is_chat
 from steelyard.importers.promptfoo.report import NotConverted, Report
 
-_LOGIC = "Its logic now runs in Jinja, where an empty list is false and a list is written as JSON. Read it over."
+_LOGIC = "Its logic now runs in Jinja: an empty list is false, and `default` replaces any empty value. Read it over."
 _ENDS = {"prefix": "prompt_prefix", "suffix": "prompt_suffix"}
 
 

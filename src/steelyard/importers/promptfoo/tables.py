@@ -52,7 +52,7 @@ def _test(row: Node, report: Report) -> Node:
     thresholds: dict[int, float] = {}
     for column, cell in row.items():
         text = cell.value.strip()
-        if not column.startswith("__") or (column.startswith("__") and not _is_special(column)):
+        if not _is_special(column):
             test["vars"][column] = cell.value
             if re.match(r"(?i)_+(?:exp|meta|conf|pref|suff|desc|thre|prov|metr)", column):
                 header = Node(None, row.file, (column,))

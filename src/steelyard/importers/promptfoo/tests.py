@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from steelyard.core.secrets import shortened
 from steelyard.importers.promptfoo.assertions import SCORED, Assertion, Grading, read_assertions, read_grading
 from steelyard.importers.promptfoo.nodes import Node
 from steelyard.importers.promptfoo.providers import read_providers
@@ -53,14 +54,14 @@ class Tests:
 
     def default(self, node: Node) -> Test:
         if tests := list(self.read(node)):
+            for extra in tests[1:]:
+                self._report.left(extra.node, "There is only one `defaultTest`, and this is not the first.")
             return tests[0]
         return Test(node, obstacle="Its `defaultTest` was not converted." if node else "")
 
     def read(self, node: Node) -> Iterator[Test]:
-        for entry in self._sources.entries(node, lambda value: isinstance(value, str), self._file):
-            if "path" in entry.mapping and not set(entry.mapping) - {"path", "config"}:
-                yield from self._by_path(entry)
-            elif isinstance(entry.value, dict):
+        for entry in self._sources.entries(node, self._names_file, self._file):
+            if isinstance(entry.value, dict):
                 yield self._test(entry)
             else:
                 self._report.left(entry, "It is no test. A test has keys such as `vars` and `assert`.")
@@ -78,16 +79,17 @@ class Tests:
                 for test in tests if scenario["tests"] else [Test(setting.node)]:
                     yield test.over(setting.over(conversation))
 
-    def _by_path(self, entry: Node) -> Iterator[Test]:
+    def _names_file(self, entry: Node) -> bool:
+        if not entry["path"] or set(entry.mapping) - {"path", "config"}:
+            return isinstance(entry.value, str)
         if entry["config"]:
             screen(entry["config"], self._sources)
             self._report.left(entry["config"], "Only a program that generates tests reads it.")
-        for row in self._sources.entries(entry["path"], lambda value: isinstance(value, str), self._file):
-            yield self._test(row)
+        return True
 
     def _file(self, path: Path) -> Node:
         if path.suffix.lower() in TABLES:
-            self._sources.spend(characters=path.stat().st_size)
+            self._sources.spend(200, path.stat().st_size)
             return read_table(path, self._report)
         if path.suffix.lower() not in DATA:
             raise NotConverted("Tests are read from YAML, JSON, JSONL, CSV and .xlsx files only.")
@@ -96,7 +98,7 @@ class Tests:
     def _test(self, node: Node) -> Test:
         sources, report = self._sources, self._report
         options = next(sources.entries(node["options"]), node["options"])
-        report.converted(node, f"test {node['description'].value or ''}"[:70].strip())
+        report.converted(node, shortened(f"test {node['description'].value or ''}".strip(), 70))
         unknown = report.unknown_keys(node, (*_KEYS, *_KEYS_OF_CODE))
         report.unknown_keys(options, (*_OPTIONS, *_CODE_OPTIONS, "provider", "rubricPrompt"))
         if node["threshold"]:

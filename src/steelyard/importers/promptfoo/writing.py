@@ -12,10 +12,11 @@ from steelyard.importers.promptfoo.conversion import Conversion
 from steelyard.importers.promptfoo.report import STATUSES, Item
 
 REPORT = "import-report.txt"
+_MASKER = Masker()
 _HEADINGS = {"not_converted": "Not converted", "different": "Converted, with a difference", "converted": "Converted"}
 _ALWAYS = (
-    "In promptfoo any failing assertion fails the run. Steelyard fails a run that is worse than its baseline, so it "
-    "passes until you accept one with `steelyard baseline accept`. For promptfoo's rule, give each check `min_rate: 1`.",
+    "In promptfoo any failing assertion fails the run. Steelyard fails a run that is worse than its baseline, and has "
+    "none until you use `steelyard baseline accept`. For promptfoo's rule, give each check `min_rate: 1`.",
     "A model answers each case 3 times unless `repeats` says otherwise, and promptfoo's default limit of 1,024 tokens "
     "is not set.",
 )
@@ -27,7 +28,7 @@ def document(conversion: Conversion, *, written: bool) -> dict[str, Any]:
         for suite in conversion.suites
     ]
     counts = {status: sum(item.status == status for item in conversion.items) for status in STATUSES}
-    masked: dict[str, Any] = Masker().json({"suites": suites, "items": [asdict(item) for item in conversion.items]})
+    masked: dict[str, Any] = _MASKER.json({"suites": suites, "items": [asdict(item) for item in conversion.items]})
     summary = {"format": 1, "written": written, "refused": len(conversion.refused), "counts": counts}
     return summary | {"notes": [*_ALWAYS, *conversion.notes]} | masked
 
@@ -36,7 +37,7 @@ def item_line(item: Item) -> str:
     where = f"{item.file}:{item.line}" if item.line else item.file
     what = " ".join(filter(None, [item.place, f"({item.what})" if item.what else ""]))
     notes = " ".join([f"Refused as {item.refused}."] * bool(item.refused) + item.notes)
-    return Masker().text(" ".join(": ".join(filter(None, [where, what, notes])).split()))
+    return _MASKER.text(" ".join(": ".join(filter(None, [where, what, notes])).split()))
 
 
 def report_lines(conversion: Conversion, most: int | None = None) -> list[str]:

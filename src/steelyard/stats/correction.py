@@ -34,9 +34,10 @@ def corrected_rate(rate: Share, tpr: Share, tnr: Share) -> tuple[float, tuple[fl
     seen, good, bad = rate.padded(Z**2 / 2), tpr.padded(1), tnr.padded(1)
     gap = good.value + bad.value - 1
     true = (seen.value + bad.value - 1) / gap
-    centre = true + 2 * Z**2 * (true * good.variance - (1 - true) * bad.variance)
+    shifted = true + 2 * Z**2 * (true * good.variance - (1 - true) * bad.variance)
     margin = Z * math.sqrt(seen.variance + true**2 * good.variance + (1 - true) ** 2 * bad.variance) / gap
-    low, high = min(centre - margin, estimate), max(centre + margin, estimate)
+    # Their shift only ever widens it here: with a handful of labels of one kind, it would overshoot.
+    low, high = min(true - margin, shifted - margin, estimate), max(true + margin, shifted + margin, estimate)
     if low >= 1 or high <= 0:
         return None
     return min(max(estimate, 0.0), 1.0), (max(low, 0.0), min(high, 1.0))

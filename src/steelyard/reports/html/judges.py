@@ -39,6 +39,8 @@ def _disagreement(found: Disagreement) -> Entry:
 
 def _pair(pair: JudgedPair) -> Entry:
     opinions = [_choice("A shown first", pair.a_first), _choice("B shown first", pair.b_first)]
+    if pair.outcome == "tie" and pair.a_first.winner is None:
+        opinions = [block("Judge", pair.a_first.reason)]
     marks: dict[str, list[str]] = {pair.outcome: []}
     if pair.label:
         opinions.append(block("Label", f"{pair.label.upper()} is better"))

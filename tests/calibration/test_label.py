@@ -1,0 +1,162 @@
+import http.client
+import json
+import subprocess
+from contextlib import closing, contextmanager
+from urllib.parse import urlsplit
+
+import pytest
+
+import steelyard
+from steelyard import SteelyardError
+from steelyard.api.calibrating import start_labelling
+from support.browser import chromium, tab  # noqa: F401
+from support.project import COMMAND
+
+MARKUP = "<img src=x onerror='document.title=1'><script>document.title=1</script> GRR"
+
+
+def sitting(labels=None, by="reviewer"):
+    return start_labelling(".", check="polite", run="latest", labels=labels, by=by)
+
+
+def order(labelling):
+    ids = []
+    while labelling.current:
+        ids.append(labelling.view()["id"])
+        labelling.answer(None)
+    return ids
+
+
+def saved(project):
+    with (project.folder / "labels" / "polite.jsonl").open(encoding="utf-8-sig") as file:
+        return [json.loads(line) for line in file]
+
+
+@contextmanager
+def labelling_page(project):
+    command = [*COMMAND, "label", "--check", "polite", "--by", "reviewer", "--no-browser"]
+    with subprocess.Popen(command, cwd=project.folder, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stdout.readline().split()[-1]
+        finally:
+            process.terminate()
+        assert "steelyard calibrate --check polite" in process.stdout.read()
+    assert process.returncode == 0
+
+
+def fetch(address, method="GET", **headers):
+    parts = urlsplit(address)
+    with closing(http.client.HTTPConnection(parts.netloc, timeout=20)) as connection:
+        connection.request(method, f"{parts.path}?{parts.query}", headers=headers)
+        reply = connection.getresponse()
+        return reply.status, reply.read().decode(), reply.headers
+
+
+def test_the_order_is_a_fixed_shuffle_that_is_blind_to_the_verdicts(judging):
+    judging.run(passes=10, fails=2)
+    first = order(sitting())
+    judging.run(passes=3, fails=9)
+    assert order(sitting()) == first != [f"c{n}" for n in range(12)]
+    assert len(set(first)) == 12
+
+
+def test_every_case_comes_before_a_second_output_and_the_holdout_never(judging, project):
+    project.jsonl("cases.jsonl", [{"id": name, "input": "q"} for name in "abe"] + [{"input": "h", "split": "holdout"}])
+    outputs = [{"id": name, "output": text} for name in "ab" for text in ("one", "one", "two")]
+    held = {"id": steelyard.Case(input="h").id, "output": "held out"}
+    project.jsonl("out.jsonl", [*outputs, {"id": "e", "error": "crashed"}, held])
+    steelyard.run(outputs="out.jsonl", split="all")
+    ids = order(sitting())
+    assert sorted(ids[:2]) == sorted(ids[2:]) == ["a", "b"]
+
+
+@pytest.mark.parametrize("negate", [False, True])
+def test_labels_resume_and_calibrate_the_judge_without_a_call(judging, project, negate):
+    judging.suite(judge={"negate": negate})
+    judging.run(passes=3, fails=2, context=["A passage."], tags=["billing"], topic="refunds")
+    for answers in (2, 3):
+        labelling = sitting(by="model:big")
+        for _ in range(answers):
+            labelling.answer("GRR" not in labelling.view()["parts"]["output"][0])
+    assert sitting().current is None
+    judging.server.respond = "no call is due"
+    found = steelyard.calibrate(check="polite")
+    assert (found.n, found.agreement, found.recorded, found.model_labelled, found.tags["billing"].n) == (5, 1, 5, 5, 5)
+    assert json.loads(judging.saved.read_text())["models"] == ["stub"]
+    assert steelyard.run(outputs="out.jsonl").checks["polite"].calibration.stale is False
+
+
+def test_saving_and_undoing_keep_every_other_byte_of_the_file(judging, project):
+    judging.run(passes=2, fails=1)
+    path = project.folder / "mine.jsonl"
+    path.write_bytes(earlier := '\ufeff{"input": "q",  "output": "й\u2028", "label": true, "note": 1.10}'.encode())
+    labelling = sitting(path)
+    labelling.answer(True)
+    assert judging.calibrate(labels=path).n == 2
+    with path.open("ab") as file:
+        file.write(added := b'{"input": "added", "output": "meanwhile", "label": false}\r\n')
+    labelling.undo()
+    assert path.read_bytes() == earlier + b"\n" + added
+
+
+@pytest.mark.parametrize(("name", "words"), [("cases.jsonl", "has no `output`"), ("labels.csv", r"Name a \.jsonl")])
+def test_a_file_that_cannot_take_labels_is_refused(judging, project, name, words):
+    judging.run(passes=1, fails=0)
+    with pytest.raises(SteelyardError, match=words):
+        sitting(project.folder / name)
+
+
+def test_the_server_needs_its_token_and_its_host_and_holds_the_verdict_back(judging, project):
+    judging.run(passes=0, fails=2)
+    with labelling_page(project) as address:
+        root = address.rsplit("/", 2)[0]
+        assert root.startswith("http://127.0.0.1:")
+        assert {fetch(each)[0] for each in (f"{root}/", f"{root}/view", f"{root}/%C3%A9/view")} == {403}
+        assert fetch(f"{address}view", Host="example.test")[0] == 403
+        assert "default-src 'none'" in fetch(address)[2]["Content-Security-Policy"]
+        before = fetch(f"{address}view")[1]
+        assert "verdict" not in before and "growl" not in before
+        answer = f"{address}pass?key={json.loads(before)['key']}"
+        after = json.loads(fetch(answer, "POST")[1])
+        assert after["last"] == {
+            "id": json.loads(before)["id"],
+            "label": True,
+            "verdict": False,
+            "reason": "by its growl",
+        }
+        assert fetch(answer, "POST")[0] == 409  # as from a second tab
+        assert [(row["label"], row["labelled_by"]) for row in saved(project)] == [(True, "reviewer")]
+
+
+@pytest.mark.heavy
+def test_the_page_is_worked_by_keyboard_and_shows_outputs_as_text(judging, project, tab):  # noqa: F811
+    from playwright.sync_api import expect
+
+    project.jsonl("cases.jsonl", [{"id": f"c{n}", "input": MARKUP} for n in range(3)])
+    project.jsonl("out.jsonl", [{"id": f"c{n}", "output": MARKUP} for n in range(3)])
+    steelyard.run(outputs="out.jsonl")
+    page = tab.page
+
+    def press(key, counts):
+        page.keyboard.press(key)
+        expect(page.locator("#counts")).to_have_text(f"reviewer · {counts}")
+
+    with labelling_page(project) as address:
+        page.goto(address)
+        expect(page.locator(".output .text")).to_have_text(MARKUP)
+        assert "growl" not in page.content()
+        press("p", "1 pass · 0 fail · 2 left")
+        expect(page.locator("#last")).to_contain_text("The judge said fail: by its growl")
+        assert [row["label"] for row in saved(project)] == [True]
+        press("u", "0 pass · 0 fail · 3 left")
+        assert saved(project) == []
+        press("f", "0 pass · 1 fail · 2 left")
+        press("s", "0 pass · 1 fail · 1 skipped · 1 left")
+        page.reload()
+        page.get_by_role("button", name="Pass").click()
+        expect(page.locator("#done")).to_be_visible()
+        assert [row["label"] for row in saved(project)] == [False, True]
+        assert (tab.errors, page.title()) == ([], "Label · Steelyard")
+        assert all(request.startswith(address) for request in tab.requests)
+    page.keyboard.press("Backspace")
+    expect(page.locator("#error")).to_contain_text("has stopped")

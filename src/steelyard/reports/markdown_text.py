@@ -11,7 +11,7 @@ from steelyard.reports.wording import one_line
 
 _WORD = re.compile(r"(?<!\S)(\(?)(?:`([^`]+)`|(\S+?))([.,;:)]{0,3})(?!\S)")
 _PLAIN = re.compile(r"\d+(?:[.,-]\d+)*%?|[^\W_]+(?:['-][^\W\d_]+)*")
-_COMMIT = re.compile(r"[0-9a-fA-F]{7,40}")
+_LINKED = re.compile(r"[0-9a-f]{7,40}|www", re.IGNORECASE)  # a commit, or the start of an address
 
 
 def prose(text: str, most: int = 700) -> str:
@@ -19,7 +19,7 @@ def prose(text: str, most: int = 700) -> str:
 
     def inert(match: re.Match[str]) -> str:
         opening, quoted, word, closing = match.groups()
-        plain = word and _PLAIN.fullmatch(word) and not _COMMIT.fullmatch(word)
+        plain = word and _PLAIN.fullmatch(word) and not _LINKED.fullmatch(word)
         return f"{opening}{word if plain else code(quoted or word, most)}{closing}"
 
     return re.sub(r"^(\d+)([.)])", r"\1\\\2", _WORD.sub(inert, one_line(text, most)))  # "1." would start a list

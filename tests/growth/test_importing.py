@@ -1,0 +1,61 @@
+from pathlib import Path
+
+import pytest
+
+from steelyard import SteelyardError
+from steelyard.cli.cases import import_cases
+
+KEY = "sk-proj-" + "Zq8xT3vLm9Kd2RbW7yHn4PcJ" * 2
+
+
+def test_a_log_becomes_cases_without_duplicates_or_private_data(project):
+    questions = [
+        "Write to first@example.com about order 4155550132 of 2024-01-15, $1,299.00",
+        "write to  second@example.com about order 4155550132 of 2024-01-15, $1,299.00",
+        "HOW MUCH is it?",
+        f"My key is {KEY}, call +1 415 555 0132",
+        " ",
+    ]
+    rows = [{"id": "old", "request": {"q": text}, "ip": "192.0.2.7", "plan": "team"} for text in questions]
+    project.jsonl("log.jsonl", [*rows, {"event": "ping"}])
+    arguments = ["cases", "import", "log.jsonl", "--column", "input=request.q", "--keep", "plan", "--tag", "production"]
+    done = project.cli(*arguments)
+    assert "Added 2 cases to cases.jsonl." in done.out
+    assert "Dropped 2 duplicates and 2 rows with no input. Columns left out: event, ip." in done.text
+    _, *new = project.cases()
+    assert [case.input for case in new] == [
+        "Write to [email] about order 4155550132 of 2024-01-15, $1,299.00",
+        "My key is [secret], call [phone]",
+    ]
+    assert all((case.tags, case.metadata) == (["production"], {"plan": "team"}) for case in new)
+
+    text = Path("cases.jsonl").read_text()
+    import_cases(Path("log.jsonl"), columns=["input=request.q"])
+    assert Path("cases.jsonl").read_text() == text
+
+
+def test_a_table_is_read_like_a_case_file_but_brings_no_checks_and_no_private_id(project):
+    project.write("log.csv", "ID;Question;Answer;checks\nuser@example.com;Привет;007;no_secrets\n7;Hello;;\n")
+    import_cases(Path("log.csv"), columns=["input=question", "expected=answer"])
+    _, first, second = project.cases()
+    assert (first.input, first.expected, first.checks, second.id) == ("Привет", "007", [], "7")
+    assert first.id.isalnum()
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "words"),
+    [
+        ('{"q": "a"}', {}, "Its columns are q: name the right one with `--column input=NAME`"),
+        ("", {}, "It is empty"),
+        ('{"input": "a"}\n{broken\n{"input": "b", "split": "train"}', {}, r"(?s)log.jsonl:2: .*log.jsonl:3: "),
+        ('{"input": "a", "reply": "b"}', {"columns": ["expected=replly"]}, "Did you mean 'reply'"),
+        ('{"input": "a", "plan": "b"}', {"keep": ["plann"]}, "Did you mean 'plan'"),
+        ('{"input": "a"}', {"columns": ["q=input"]}, "other way round"),
+        ('{"input": "a"}', {"columns": ["q"]}, "an equals sign"),
+    ],
+)
+def test_a_faulty_log_adds_nothing(project, text, options, words):
+    project.write("log.jsonl", text)
+    with pytest.raises(SteelyardError, match=words):
+        import_cases(Path("log.jsonl"), **options)
+    assert len(project.cases()) == 1

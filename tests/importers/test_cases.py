@@ -36,7 +36,7 @@ def test_scenarios_cross_their_config_with_their_tests_over_the_defaults(importe
 
 
 def test_tests_and_providers_can_be_kept_to_some_prompts(imported):
-    prompts = [{"raw": "{{ text }}", "label": "short"}, {"raw": "{{ text }}!", "label": "../long"}]
+    prompts = [{"raw": "{{ text }}", "label": "short"}, {"raw": "{{ text }}!", "label": "../long ответ"}]
     providers = [{"id": "echo", "label": "all"}, {"id": "echo", "label": "few", "prompts": ["short"]}]
     tests = [{"vars": {"text": "a"}}, {"vars": {"text": "b"}, "providers": ["f*"]}, {"prompts": ["neither"]}]
     result = imported(prompts=prompts, providers=providers, tests=tests)
@@ -73,6 +73,13 @@ def test_tests_come_from_workbooks_and_one_column_tables(project, imported):
         book.active.append(row)
     book.save(project.folder / "source/t.xlsx")
     assert inputs(imported(tests=["t.csv", "file://t.xlsx"])) == [{"text": text} for text in ("a;b", "c", "d")]
+
+
+def test_headings_that_promptfoo_would_not_know_are_pointed_out(project, imported):
+    project.write("source/t.csv", "TEXT,__EXPECTED,expected\na,b,c")
+    result = imported(tests="file://t.csv")
+    assert {result.item(column).status for column in ("__EXPECTED", "expected")} == {"different"}
+    assert "No test sets text" in result.text
 
 
 def test_a_cut_row_is_an_error_and_not_a_test_with_no_assertion(project, imported):

@@ -60,11 +60,11 @@ class Cases:
             variables, has_braces = with_others_filled(variables, self._env)
             if has_braces:
                 report.differs(node, "Template tags in its variables stay text, where promptfoo would evaluate them.")
-        if any(secrets_in(variables)):
-            report.differs(node, SECRET)
         if missing := [name for name in self._used if name not in variables]:
             report.converted(node, note=f"It does not set {', '.join(missing)}: empty text, as in promptfoo.")
         checks, lost = self._checks(test, variables)
+        if any(secrets_in(dump([variables, checks, test.metadata]))):
+            report.differs(node, SECRET)
         case: dict[str, Any] = {"id": self._id(test, variables), "input": variables | dict.fromkeys(missing, "")}
         if any("grounded" in check for check in checks):
             context = variables["context"]

@@ -73,6 +73,11 @@ def convert(config: Path, *, root: Path | None = None, allow_remote: bool = Fals
     return Conversion(report.items, suites, importer.notes)
 
 
+def _in_path(label: str) -> str:
+    """In ASCII, which every file system and locale can hold."""
+    return slug(label.encode("ascii", "ignore").decode())
+
+
 class _Importer:
     def __init__(self, config: Node, sources: Sources) -> None:
         self._config = config
@@ -95,6 +100,9 @@ class _Importer:
             self._cases.add(test.over(self._default))
         if not config["tests"] and not config["scenarios"]:  # promptfoo then runs each prompt once
             self._cases.add(replace(self._default, node=config["tests"]))
+        given = {name for draft in self._cases.drafts for name in draft.test.variables}
+        if unset := sorted({name for prompt in self._prompts for name in prompt.variables} - given):
+            self.notes.append(f"No test sets {', '.join(unset)}, so prompts have empty text there. Check the spelling.")
 
     def suites(self) -> Iterator[Suite]:
         if len(self._prompts) * len(self._providers) > MOST_SUITES:
@@ -104,7 +112,7 @@ class _Importer:
         for (number, prompt), provider in product(enumerate(self._prompts, 1), self._providers):
             if not is_chosen(prompt.names, provider.node["prompts"].value):
                 continue
-            name = f"{slug(prompt.label) or f'prompt-{number}'}--{slug(provider.label) or 'model'}"
+            name = f"{_in_path(prompt.label) or f'prompt-{number}'}--{_in_path(provider.label) or 'model'}"
             folder = next(free for n in range(1, MOST_SUITES + 1) if (free := name + f"-{n}" * (n > 1)) not in folders)
             with self._report.attempt(prompt.node):
                 if suite := self._suite(folder, prompt, provider, used):

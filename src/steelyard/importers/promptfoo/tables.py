@@ -54,7 +54,7 @@ def _test(row: Node, report: Report) -> Node:
         text = cell.value.strip()
         if not _is_special(column):
             test["vars"][column] = cell.value
-            if re.match(r"(?i)_+(?:exp|meta|conf|pref|suff|desc|thre|prov|metr)", column):
+            if re.match(r"(?i)_+(?:exp|meta|conf|pref|suff|desc|thre|prov|metr)|expected ?\d*$", column):
                 header = Node(None, row.file, (column,))
                 report.differs(header, "This column is a variable, as in promptfoo. If it should be more, respell it.")
         elif not text:

@@ -30,7 +30,7 @@ def document(conversion: Conversion, *, written: bool) -> dict[str, Any]:
     counts = {status: sum(item.status == status for item in conversion.items) for status in STATUSES}
     masked: dict[str, Any] = _MASKER.json({"suites": suites, "items": [asdict(item) for item in conversion.items]})
     summary = {"format": 1, "written": written, "refused": len(conversion.refused), "counts": counts}
-    return summary | {"notes": [*_ALWAYS, *conversion.notes]} | masked
+    return summary | {"notes": [*conversion.notes, *_ALWAYS]} | masked
 
 
 def item_line(item: Item) -> str:
@@ -50,7 +50,7 @@ def report_lines(conversion: Conversion, most: int | None = None) -> list[str]:
             lines += ["", f"{heading} ({len(items)})", *(f"  {item_line(item)}" for item in items[:most])]
             if most is not None and len(items) > most:
                 lines.append(f"  ... and {len(items) - most} more, which {REPORT} or --json lists")
-    return [*lines, "", "Good to know", *(f"  {note}" for note in (*_ALWAYS, *conversion.notes))]
+    return [*lines, "", "Good to know", *(f"  {note}" for note in (*conversion.notes, *_ALWAYS))]
 
 
 def write(conversion: Conversion, folder: Path) -> None:

@@ -1,0 +1,121 @@
+"""The manual's commands, suites and links are real."""
+
+import os
+import pty
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+import yaml
+
+from steelyard import Suite
+from steelyard.cli.app import app
+from steelyard.config.checks import parse_checks
+from steelyard.config.environment import expand
+from support.llm import LlmServer, verdict
+from support.shared import ROOT
+from support.suites import numbered
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/*/README.md"))]
+COMMANDS = typer.main.get_command(app)
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+def blocks(page, *languages):
+    found = re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+    return [(language, text) for language, text in found if language in languages]
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.MULTILINE | re.DOTALL)
+
+
+def command_names(group=COMMANDS):
+    for name, command in group.commands.items():
+        yield from (f"{name} {inner}" for inner in command_names(command)) if hasattr(command, "commands") else [name]
+
+
+@each_page
+def test_suites_are_valid(page):
+    class AnyVariable(dict):
+        def __contains__(self, name):
+            return True
+
+        def get(self, name, default=None):
+            return "http://127.0.0.1/value"
+
+    for _, text in blocks(page, "yaml"):
+        keys = expand(yaml.safe_load(text), AnyVariable(), [])
+        if "jobs" not in keys:  # a pipeline
+            suite = Suite.model_validate({"cases": "cases.jsonl"} | keys)
+            assert parse_checks(suite.checks)[1] == []
+
+
+@each_page
+def test_commands_and_their_options_exist(page):
+    lines = [line for _, text in blocks(page, "sh") for line in text.replace("\\\n", " ").splitlines()]
+    for line in [*lines, *re.findall(r"`(steelyard [^`]+)`", prose(page))]:
+        words = shlex.split(line, comments=True)
+        if "steelyard" not in words[:4] or "COMMAND" in words:
+            continue
+        command, words = COMMANDS, words[words.index("steelyard") + 1 :]
+        while hasattr(command, "commands") and words and not words[0].startswith("-"):
+            command = command.commands[words.pop(0)]
+        options = {option for parameter in command.params for option in parameter.opts} | {"--help"}
+        assert {word.partition("=")[0] for word in words if word.startswith("--")} <= options, line
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", re.sub(r"`[^`\n]*`", "", prose(page))):
+        file, _, anchor = link.partition("#")
+        target = page.parent / file if file else page
+        assert target.exists(), link
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", prose(target), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings], link
+
+
+def test_the_reference_is_complete():
+    commands, suites = (prose(ROOT / "docs" / name) for name in ("commands.md", "suites.md"))
+    options = [option for parameter in COMMANDS.commands["run"].params for option in parameter.opts if "--" in option]
+    assert [name for name in (*command_names(), *options) if f"`{name}" not in commands] == []
+    assert [key for key in Suite.model_fields if f"`{key}`" not in suites] == ["folder"]
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in prose(PAGES[0])] == []
+
+
+def test_the_python_page_runs(project):
+    project.suite(cases=numbered(1), checks=["not_empty"])
+    for name in ("before", "after"):
+        project.jsonl(f"{name}.jsonl", [{"id": "c0", "output": "an answer"}])
+    script = "\n".join(text for _, text in blocks(ROOT / "docs/python.md", "python"))
+    assert "c0 an answer []" in subprocess.check_output([sys.executable, "-c", script], cwd=project.folder, text=True)
+
+
+def test_the_tutorial_goes_as_it_says(project):
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"\n")
+    author = {f"GIT_{role}_{part}": "tester" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    with LlmServer(lambda body: verdict(True) if "response_format" in body else "I don't know.") as server:
+        env = os.environ | author | {"PATH": path, "USER": "tester", "GIT_CONFIG_GLOBAL": os.devnull}
+        env |= {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "stub"}
+        for language, text in blocks(ROOT / "docs/tutorial.md", "sh", "diff", "yaml"):
+            if language == "yaml":
+                project.write("steelyard.yaml", text)
+            elif language == "diff":
+                old, new = (line[1:] for line in text.splitlines())
+                project.write("bot.py", (project.folder / "bot.py").read_text().replace(old, new))
+            for line in text.splitlines() if language == "sh" else ():
+                done = subprocess.run(
+                    line, shell=True, cwd=project.folder, env=env, stdin=terminal, capture_output=True
+                )
+                assert done.returncode == int(line.endswith("# exits 1")), (line, done.stdout, done.stderr)
+    for descriptor in (keyboard, terminal):
+        os.close(descriptor)
+    assert server.requests

@@ -13,12 +13,11 @@ from steelyard.reports.material import Material
 def write_html(material: Material, file: TextIO) -> None:
     """The page declares UTF-8, so `file` must write that. Cases go to it one at a time."""
     document, earlier, cases = material.document, material.earlier, Cases(material)
-    has_cause = document.regressions or document.inconclusive or document.decision in ("failed", "invalid")
     pieces = render(
         "run.html",
         document=document,
         run=material.run,
-        example=next(iter(first_failures(material, 1)), None) if has_cause else None,
+        example=_example(material),
         heat=figures.heat_map(document),
         changes=figures.changes(document),
         trends=figures.trends(document, material.history()),
@@ -33,3 +32,14 @@ def write_html(material: Material, file: TextIO) -> None:
         seconds=seconds,
     )
     file.writelines(pieces)
+
+
+def _example(material: Material) -> str | None:
+    """The case to show under the decision. Where a tag regressed, one of its cases is the most typical."""
+    document = material.document
+    in_tags = [found.broke for found in document.regressions if found.tag is not None and found.broke]
+    if document.decision == "regression" and in_tags:
+        return max(in_tags, key=len)[0]
+    if document.decision in ("regression", "inconclusive", "failed", "invalid"):
+        return next((failure.case.id for failure in first_failures(material, 1)), None)
+    return None

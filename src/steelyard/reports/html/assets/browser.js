@@ -1,7 +1,8 @@
 // The list of cases: filters, search and pages. The filters live in the address, so that a view can be linked to.
 
 const PAGE = 25;
-const FILTERS = ["show", "check", "tag", "among", "search"];
+const FIELDS = ["check", "tag", "search"];
+const FILTERS = ["show", "among", ...FIELDS];
 
 const kinds = [...byId("show").children].map((button) => {
   const kind = { button, mark: button.value, label: button.textContent, count: element("small", {}) };
@@ -10,7 +11,7 @@ const kinds = [...byId("show").children].map((button) => {
 });
 const marks = kinds.slice(1);
 
-const troubles = marks.filter(({ button }) => button.dataset.kind !== "good").map(({ mark }) => mark);
+const troubles = marks.filter(({ button }) => ["bad", "unsure"].includes(button.dataset.kind)).map(({ mark }) => mark);
 
 // The gravest first, and otherwise in the suite's order.
 const entries = Array.from(byId("entries").children, (script) => {
@@ -29,8 +30,10 @@ function searchable(entry) {
   if (entry.searchable === undefined) {
     const answers = entry.sides.flatMap((side) => side.answers);
     const blocks = [...entry.blocks, ...answers.flatMap((answer) => answer.blocks ?? [])];
-    const said = answers.map(({ text, error, findings = [] }) => [text, error, findings.map(({ reason, raw }) => [reason, raw])]);
-    entry.searchable = [entry.id, entry.tags, blocks.map(({ texts }) => texts), said].flat(4).join("\n").toLowerCase();
+    const said = answers.map(({ text, error }) => [text, error]);
+    const reasons = answers.flatMap((answer) => answer.findings ?? []).map(({ reason, raw }) => [reason, raw]);
+    const texts = [entry.id, entry.tags, blocks.map((block) => block.texts), said, reasons];
+    entry.searchable = texts.flat(3).join("\n").toLowerCase();
   }
   return entry.searchable;
 }
@@ -58,7 +61,7 @@ function filter(changed) {
     button.setAttribute("aria-pressed", mark === show);
     if (mark === show) found = matching;
   }
-  for (const name of ["check", "tag", "search"]) byId(name).value = filters[name];
+  for (const name of FIELDS) byId(name).value = filters[name];
   byId("count").textContent = `Showing ${number(found.length)} of ${number(entries.length)}${among ? `: ${among}` : ""}`;
   byId("clear").hidden = !FILTERS.some((name) => filters[name]);
   turnTo(0);
@@ -66,14 +69,15 @@ function filter(changed) {
 
 function change(changed) {
   filter(changed);
-  history.replaceState(null, "", `#cases?${new URLSearchParams(Object.entries(filters).filter(([, value]) => value))}`);
+  const used = Object.entries(filters).filter(([, value]) => value);
+  history.replaceState(null, "", `#cases?${new URLSearchParams(used)}`);
 }
 
 function turnTo(wanted) {
   page = wanted;
   const pages = Math.ceil(found.length / PAGE);
   const rows = found.slice(page * PAGE, (page + 1) * PAGE).map(drawRow);
-  const nothing = entries.length ? "No case matches these filters." : "There is nothing to list.";
+  const nothing = entries.length ? "No case matches these filters." : byId("list").dataset.empty;
   byId("list").replaceChildren(...(rows.length ? rows : [element("p", { class: "padded quiet" }, nothing)]));
   byId("page").textContent = `Page ${number(page + 1)} of ${number(pages)}`;
   byId("page").parentElement.hidden = pages < 2;
@@ -123,7 +127,9 @@ function drawExample(card) {
   const wanted = JSON.parse(card.dataset.case);
   const entry = entries.find(({ id }) => id === wanted);
   if (!entry) return;
-  const all = element("a", { class: "go", href: `#cases?show=${troubles[entry.rank] ?? ""}` }, "More like it");
+  const show = troubles[entry.rank] ?? "";
+  const alike = new URLSearchParams({ show, check: entry.marks[show]?.[0] ?? "" });
+  const all = element("a", { class: "go", href: `#cases?${alike}` }, "More like it");
   const header = element("header", {}, element("b", {}, "For example"), element("code", {}, entry.id), all);
   card.append(header, drawEntry(entry, { brief: true, check: checkOf(entry) }));
   card.hidden = false;
@@ -150,7 +156,7 @@ for (const [name, values] of Object.entries(options)) {
   for (const value of [...values].sort()) byId(name).append(element("option", { value }, value));
   byId(name).hidden = !values.size;
 }
-for (const name of ["check", "tag", "search"]) byId(name).addEventListener("input", ({ target }) => change({ [name]: target.value }));
+for (const name of FIELDS) byId(name).addEventListener("input", ({ target }) => change({ [name]: target.value }));
 for (const { button, mark } of kinds) button.addEventListener("click", () => change({ show: mark }));
 for (const [id, step] of [["previous", -1], ["next", 1]]) {
   byId(id).addEventListener("click", () => {

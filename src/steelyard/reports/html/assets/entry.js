@@ -47,8 +47,9 @@ function drawAnswers(sides, chosen, choose, brief) {
   const panes = sides.map((side, place) => {
     const answer = answers[place];
     const repeats = side.answers.length > 1 && drawRepeats(side, chosen[place], (repeat) => choose(place, repeat));
-    const header = element("header", {}, element("b", {}, side.title), repeats, element("small", {}, answer.facts));
-    return element("div", { class: "side" }, header, drawText(answer, marked?.[place], place ? "ins" : "del"));
+    const header = element("header", {}, element("b", {}, side.title), repeats);
+    const text = drawText(answer, marked?.[place], place ? "ins" : "del");
+    return element("div", { class: "side" }, header, text, answer.facts && element("small", {}, answer.facts));
   });
   return [
     element("div", { class: "sides" }, panes),
@@ -62,9 +63,10 @@ function drawRepeats(side, chosen, choose) {
   const buttons = side.answers.map((answer, repeat) => {
     const status = statusOf(answer);
     const about = { "aria-pressed": repeat === chosen, "aria-label": `Repeat ${repeat + 1}: ${status}` };
-    return element("button", { type: "button", ...about, click: () => choose(repeat) }, `${repeat + 1} ${SIGNS[status]}`);
+    return element("button", { ...about, click: () => choose(repeat) }, `${repeat + 1} ${SIGNS[status]}`);
   });
-  return element("div", { class: "choices", role: "group", "aria-label": "Repeats" }, element("small", {}, "repeat\u00a0"), buttons);
+  const label = element("small", {}, "repeat\u00a0");
+  return element("div", { class: "choices", role: "group", "aria-label": "Repeats" }, label, buttons);
 }
 
 function drawText({ text, error, score }, marked, mark) {
@@ -87,9 +89,9 @@ function drawLegend(sides, answers, marked) {
     if (answers[0].text !== answers[1].text) return legend("Only the spacing differs.");
     return legend(answers.some(({ clipped }) => clipped) ? "The parts shown are the same." : "The texts are the same.");
   }
-  const [before, after] = sides.map(({ title }) => `only in “${title}”`);
+  const [before, after] = sides.map(({ title }) => title);
   return legend(
-    element("span", {}, element("del", {}, before), "\u2003", element("ins", {}, after)),
+    element("span", {}, "Words that differ: ", element("del", {}, before), " ", element("ins", {}, after)),
     element("label", {}, element("input", { type: "checkbox", checked: "" }), " Mark differences"),
   );
 }
@@ -99,22 +101,26 @@ function drawFindings(sides, answers, brief) {
   const findings = (answers.at(-1).findings ?? []).filter((finding) => !brief || rank(finding) < 2);
   if (!findings.length) return null;
   const earlier = answers.length === 2 && answers[0].findings;
-  const status = (found) => element("td", { class: `ink ${found?.status ?? "skipped"}` }, found ? `${SIGNS[found.status]} ${found.status}` : "not run");
   const rows = findings.sort((a, b) => rank(a) - rank(b)).map((finding) => {
     const { check, reason, raw } = finding;
-    const reply = raw !== undefined && element("details", {}, element("summary", {}, "The judge’s reply"), raw || remark("empty"));
+    const reply = element("details", {}, element("summary", {}, "The judge’s reply"), raw || remark("empty"));
     return element(
       "tr",
       {},
       element("th", { scope: "row" }, check),
-      earlier && status(earlier.find((found) => found.check === check)),
-      status(finding),
-      element("td", { class: "words" }, reason && folded(reason), reply),
+      earlier && drawStatus(earlier.find((found) => found.check === check)),
+      drawStatus(finding),
+      element("td", { class: "words" }, reason && folded(reason), raw !== undefined && reply),
     );
   });
   const headings = ["Check", ...(earlier ? sides.map(({ title }) => title) : ["Verdict"]), "Reason"];
   const head = element("tr", {}, headings.map((heading) => element("th", { scope: "col" }, heading)));
   return element("table", { class: "findings" }, element("thead", {}, head), element("tbody", {}, rows));
+}
+
+function drawStatus(finding) {
+  if (!finding) return element("td", { class: "quiet" }, "not run");
+  return element("td", { class: `ink ${finding.status}` }, `${SIGNS[finding.status]} ${finding.status}`);
 }
 
 function remark(text) {
@@ -132,6 +138,6 @@ function folded(text) {
     whole.replaceChildren(text);
     whole.focus({ preventScroll: true });
   };
-  whole.append(head, element("button", { type: "button", class: "fold", click }, `… ${number(middle.length)} more characters`), tail);
+  whole.append(head, element("button", { class: "fold", click }, `… ${number(middle.length)} more characters`), tail);
   return whole;
 }

@@ -1,5 +1,6 @@
 """The command line. A command imports what it needs when it is called, so that starting is quick."""
 
+import gc
 import io
 import os
 import signal
@@ -9,6 +10,9 @@ from steelyard.core.errors import SteelyardError
 
 
 def main() -> None:
+    # Imports and results are long-lived, and at Python's default the collector spends a fifth of a run rereading them.
+    gc.set_threshold(100_000)
+
     from steelyard.cli.app import app
 
     for stream in (sys.stdout, sys.stderr):
@@ -24,6 +28,8 @@ def main() -> None:
         if os.environ.get("STEELYARD_DEBUG"):
             sys.excepthook(type(error), error, error.__traceback__)
         _fail(f"unexpected {type(error).__name__}: {error}. Set STEELYARD_DEBUG=1 to see where.")
+    finally:
+        gc.freeze()  # and it need not read them once more on the way out
 
 
 def _with_json_path(arguments: list[str]) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Any, Self
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +21,14 @@ class Call:
     """Taken from the cache, with its original cost and latency."""
     notes: tuple[str, ...] = ()
     """How the call differed from what was asked for, such as a temperature that the endpoint refused."""
+
+    def to_json(self) -> dict[str, Any]:
+        numbers = {"tokens": self.tokens, "cost": self.cost, "latency": self.latency, "retries": self.retries}
+        return {"model": self.model, **numbers, "notes": list(self.notes)}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any], *, replayed: bool = False) -> Self:
+        return cls(**fields | {"notes": tuple(fields["notes"]), "replayed": replayed})
 
 
 @dataclass

@@ -30,7 +30,8 @@ def reading(path: Path) -> Iterator[None]:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(fault(path, line, NOT_UTF8)) from error
     except FileNotFoundError as error:
-        raise InputError(fault(path, None, "no such file. Paths in a suite are relative to the suite file.")) from error
+        message = "no such file. A path in a suite starts from the suite's folder; any other, from the current one."
+        raise InputError(fault(path, None, message)) from error
     except OSError as error:
         raise InputError(fault(path, None, f"cannot be read: {error.strerror}.")) from error
 

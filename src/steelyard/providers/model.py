@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -63,11 +62,11 @@ class Model:
         if kept := self._cache.get(key):
             with suppress(SampleError):  # a stricter reader than the one that kept it: ask again
                 value = read(kept["text"])
-                ledger.calls.append(Call(**kept["call"] | {"replayed": True, "notes": tuple(kept["call"]["notes"])}))
+                ledger.calls.append(Call.from_json(kept["call"], replayed=True))
                 return value
         reply, call = await self._call(request)
         value = read(reply.text)
-        kept = {"text": reply.text, "call": asdict(call) | {"notes": list(call.notes)}}
+        kept = {"text": reply.text, "call": call.to_json()}
         self._cache.put(key, kept, this_run_only=self.this_run_only)
         return value
 

@@ -34,6 +34,7 @@ class Template:
         self._name = name
         try:
             self._template = (_URL_ENVIRONMENT if in_url else _ENVIRONMENT).from_string(source)
+            self._template.globals = dict(self._template.globals)  # Jinja walks its own ChainMap on every render
         except jinja2.TemplateSyntaxError as error:
             raise SteelyardError(f"{name}, line {error.lineno}: {error.message}") from error
 

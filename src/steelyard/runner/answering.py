@@ -1,7 +1,6 @@
 """Getting the system's output for a case: from the cache, from the system, or from a recording."""
 
 import asyncio
-from dataclasses import asdict
 from importlib.util import find_spec
 from typing import Any, Protocol
 
@@ -65,7 +64,7 @@ class LiveAnswers:
                 return Attempt(repeat, Output(error=describe(error), output=raw), system_calls=ledger.calls)
         attempt = with_calls(repeat, output, ledger.calls)
         if not has_error(case, attempt.output):
-            kept = {"output": attempt.output.to_json(), "calls": [asdict(call) for call in attempt.system_calls]}
+            kept = {"output": attempt.output.to_json(), "calls": [call.to_json() for call in attempt.system_calls]}
             self._cache.put(key, kept, this_run_only=not self._identified)
         return attempt
 
@@ -135,5 +134,5 @@ def _identity(plan: Plan, models: Models) -> tuple[str, bool]:
 
 
 def _replayed(kept: dict[str, Any], repeat: int) -> Attempt:
-    calls = [Call(**call | {"notes": tuple(call["notes"]), "replayed": True}) for call in kept["calls"]]
+    calls = [Call.from_json(call, replayed=True) for call in kept["calls"]]
     return Attempt(repeat, Output(**kept["output"]), system_calls=calls, replayed=True)

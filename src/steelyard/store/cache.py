@@ -38,8 +38,9 @@ class StoredCache:
 
     def put(self, key: str, value: Any, *, this_run_only: bool = False) -> None:
         # A secret may not be stored, and a masked copy would pass `no_secrets` when replayed.
-        if storable_json(self._masker.json(value)) != (text := storable_json(value)):
+        if self._masker.json(value) != value:
             return
+        text = storable_json(value)
         insert = "INSERT OR REPLACE INTO cache VALUES (?, ?, ?, ?)"
         if self._shared and not this_run_only:
             self._database.change(insert, key, None, self._today, text)

@@ -40,7 +40,7 @@ async def _respond(message: dict[str, Any], replies: BinaryIO) -> None:
             reply = {"result": await _perform(message)}
         except SampleError as error:
             reply = {"error": str(error)}
-    calls = [asdict(call) for call in ledger.calls]
+    calls = [call.to_json() for call in ledger.calls]
     replies.write(json.dumps(reply | {"number": message["number"], "calls": calls}).encode() + b"\n")
     replies.flush()
 

@@ -90,7 +90,7 @@ class Workers:
 
     async def call(self, message: Message, timeout: float) -> Any:
         reply = await (await self.start()).ask(message, timeout)
-        current_ledger().calls += [Call(**call | {"notes": tuple(call["notes"])}) for call in reply.get("calls", ())]
+        current_ledger().calls += map(Call.from_json, reply.get("calls", ()))
         if "result" not in reply:
             raise SampleError(reply.get("error") or reply["died"])
         return reply["result"]

@@ -96,6 +96,10 @@ class Trend:
     points: list[tuple[float, float, float, RunSummary]]
     """Percent from the left and from the top, the rate, and the run."""
 
+    @property
+    def flat(self) -> bool:
+        return len({rate for _, _, rate, _ in self.points}) == 1
+
 
 @dataclass(frozen=True)
 class Trends:

@@ -173,6 +173,7 @@ def test_the_local_judge_reaches_kappa_068_on_begin(project):
     model = {"provider": "local", "model": "cross-encoder/nli-deberta-v3-xsmall"}
     project.suite(models={"judge": model}, checks=["grounded"])
     labels = DATA / "grounded" / "labels.jsonl"
-    done = project.cli("calibrate", "--check", "grounded", "--labels", labels, "--min-kappa", "0.68", "--json", "-")
+    command = ("calibrate", "--check", "grounded", "--labels", labels, "--min-kappa", "0.68", "--json", "-")
+    done = project.cli(*command, env={"OMP_NUM_THREADS": "1"})  # on a busy machine, torch's threads wait for each other
     assert (done.code, done.document["n"], done.document["errors"]) == (0, 430, 0), done.document["summary"]
     print(done.document["summary"], done.document["confusion"])

@@ -60,7 +60,8 @@ def test_an_existing_suite_gets_only_a_recipe_with_its_own_files_and_variables(f
     init(Path("evals"), "github")
     assert not Path("evals/bot.py").exists()
     path = ".github/workflows/steelyard-evals.yml"
-    own = ["baseline.json", "data/**", "own.py", "prompts/answer.txt", "rules.py", "shape.json", "steelyard.yaml", "words.py"]
+    own = ["baseline.json", "data/**", "prompts/answer.txt", "shape.json", "steelyard.yaml"]
+    own += ["own.py", "rules.py", "words.py"]
     assert set(read(path)["on"]["pull_request"]["paths"]) == {
         *(path, "app/**", "requirements.txt", "evals/odd *1*.txt"),
         *(f"evals/{name}" for name in own),

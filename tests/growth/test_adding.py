@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 
 import pytest
@@ -60,7 +59,7 @@ def test_a_folder_gets_a_file_whatever_the_id(project):
     project.suite(cases={"path": "cases", "columns": {"expected": "answer"}}, checks=["not_empty"])
     project.write("cases/x.json", '{"input": "old", "answer": "a"}')
     add(json='{"task": 1}', case_id="../X")
-    assert sorted(os.listdir("cases")) == ["X-2.json", "x.json"]
+    assert sorted(path.name for path in Path("cases").iterdir()) == ["X-2.json", "x.json"]
     assert {case.id: case.input for case in project.cases()} == {"x": "old", "../X": {"task": 1}}
 
 
@@ -77,6 +76,7 @@ def test_a_folder_gets_a_file_whatever_the_id(project):
         ({"cases": "c.csv"}, "input\nold\n", {"text": "=1+1"}, "formula"),
         ({"cases": "c.csv"}, "input\nold\n", {"text": None, "json": '{"a": 1}'}, "cannot hold the `input`"),
         ({"requires": {"fields": ["expected"]}}, None, {}, "has no expected"),
+        ({}, None, {"to": Path("baseline.json")}, "the suite's baseline"),
         ({}, None, {"case_id": "old"}, "a case 'old' already"),
         ({}, None, {"text": "How much is it?", "expected": "$20"}, "already the case 'old'"),
         ({}, None, {"more": ["checks=not_emty"]}, "unknown check"),

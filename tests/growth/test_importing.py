@@ -46,7 +46,7 @@ def test_a_table_is_read_like_a_case_file_but_brings_no_checks_and_no_private_id
     ("text", "options", "words"),
     [
         ('{"q": "a"}', {}, "Its columns are q: name the right one with `--column input=NAME`"),
-        ("", {}, "It is empty"),
+        ("", {}, "It has no rows"),
         ('{"input": "a"}\n{broken\n{"input": "b", "split": "train"}', {}, r"(?s)log.jsonl:2: .*log.jsonl:3: "),
         ('{"input": "a", "reply": "b"}', {"columns": ["expected=replly"]}, "Did you mean 'reply'"),
         ('{"input": "a", "plan": "b"}', {"keep": ["plann"]}, "Did you mean 'plan'"),

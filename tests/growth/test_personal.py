@@ -42,6 +42,8 @@ def test_dates_prices_and_order_numbers_stay(text):
         ("/unsubscribe?who=user%40example.com&x=1", "/unsubscribe?who=[email]&x=1"),
         ("My phone number is 4155550132.", "My phone number is [phone]."),
         ("Call me at 555-0132", "Call me at [phone]"),
+        ("Перезвоните мне 9161234567", "Перезвоните мне [phone]"),
+        ("请联系user@example.com或+86 138 0013 8000谢谢", "请联系[email]或[phone]谢谢"),
         ("тел. 9161234567", "тел. [phone]"),
         (
             {"user_phone": 4155550132, "order": 4155550132, "to": ["a@example.com"]},

@@ -89,7 +89,8 @@ def _problem(path: Path, suite: Path | None, inputs: tuple[Path | None, ...]) ->
     folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
     if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
         return f"cannot be written: {folder} is not a folder that you may write to."
-    if path.exists() and not path.is_file():
+    # /dev/stdout passes for a file while the output is redirected to one.
+    if (path.exists() and not path.is_file()) or folder in (Path("/dev"), Path("/dev/fd")):
         return "is a pipe or a device. Name a file, or - for standard output."
     own = [*filter(None, inputs), *(_files_of(suite) if suite else ())]
     if os.path.realpath(path) in map(os.path.realpath, own):

@@ -58,8 +58,9 @@ def import_log(target: Target, log: CaseSource, *, tags: Sequence[str], keep: Se
     if log.columns.keys() - {"input"} or sieve.kept or sieve.duplicates:
         problems += [text.replace("`columns:`", "--column") for text in columns.unfound() if "which `columns:`" in text]
     if not sieve.kept and not sieve.duplicates:
-        fix = f"Its columns are {found}: name the right one with `--column input=NAME`." if names else "It is empty."
-        problems = [f"has no row with an input. {fix}"]
+        column = log.columns.get("input", "input")
+        fix = f"Its columns are {found}: name the right one with `--column input=NAME`." if names else "It has no rows."
+        problems = [f"has no row with anything under `{column}`. {fix}"]
     if problems:
         raise InputError(*(fault(Path(log.path).absolute(), None, problem) for problem in problems))
     tagged = [case.model_copy(update={"tags": list(dict.fromkeys([*case.tags, *tags]))}) for case in sieve.kept]

@@ -6,20 +6,28 @@ from typing import Any
 EMAIL_MASK = "[email]"
 PHONE_MASK = "[phone]"
 
-_EMAIL = re.compile(r"(?<![\w%+])\w[\w.%+'-]{0,63}(?:@|%40)(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,24}")
+# Chinese, Japanese and Korean put no space around an address or a number, so their letters are no part of one.
+_WORD = r"[^\W\u3040-\u9fff\uac00-\ud7af]"
+_EMAIL = re.compile(
+    rf"(?<!{_WORD})(?<![%+]){_WORD}(?:{_WORD}|[.%+'-]){{0,63}}(?:@|%40)"
+    rf"(?:(?:{_WORD}|-){{1,63}}\.){{1,8}}(?:(?![\d_]){_WORD}){{2,24}}"
+)
 
 _GAP = r"[ \u00a0\u202f.\u2010-\u2013-]"
 _SHAPES = (
     rf"\(?\+\d(?:(?:{_GAP}|[()/]){{0,3}}\d){{9}}\d{{0,5}}(?:-\d{{2,4}})*",  # +44 20 7946 0958
     rf"(?:1{_GAP}?)?(?:\([2-9]\d\d\){_GAP}?|[2-9]\d\d{_GAP})\d{{3}}{_GAP}\d{{4}}",  # (415) 555-0132
     rf"[78]{_GAP}?(?:\([3489]\d\d\){_GAP}?|[3489]\d\d{_GAP})\d{{3}}{_GAP}?\d\d{_GAP}?\d\d|89\d{{9}}",  # 8 916 123-45-67
-    r"0[1-9]\d{1,3}[ /-]\d{6,8}|0[1-9]\d{1,2}[ -]\d{3,4}[ -]\d{3,4}(?![ -]\d{4}(?![-./]\d))",  # 07700 900123, 020 7946 0958
+    r"0[1-9]\d{1,3}[ /-]\d{6,8}",  # 07700 900123
+    r"0[1-9]\d{1,2}[ -]\d{3,4}[ -]\d{3,4}(?![ -]\d{4}(?![-./]\d))",  # 020 7946 0958
     r"\(0[1-9]\d{0,3}\) ?\d{3,4}[ -]?\d{3,4}|0[1-9](?:(?: \d\d){4}|(?:\.\d\d){4})",  # (02) 9374 4000, 06 12 34 56 78
 )
-_SHAPED = re.compile(rf"(?<![\w+$€£])(?<!\d[-.,/])(?<![A-Z]-)(?:{'|'.join(_SHAPES)})(?![-,]?\d|[^\Wx])")
+_SHAPED = re.compile(rf"(?<![A-Za-z\d_+$€£])(?<!\d[-.,/])(?<![A-Z]-)(?:{'|'.join(_SHAPES)})(?![-,]?\d|[A-Za-wyz_])")
 
-_PHONE_WORD = r"(?:(?:tele|cell)?phone|tel|mobile|cell|fax|whatsapp|call|text|telefon\w*|тел|телефон\w*|\w*звони\w*)"
-_FILLER = r"(?:number|no|is|me|us|back|at|on|по|на|мне|номер\w*)\b"
+_PHONE_WORD = (
+    r"(?:(?:tele|cell)?phone|tel|mobile|cell|fax|whatsapp|call|text|тел|(?:telefon|телефон|\w{0,4}звони)\w{0,4})"
+)
+_FILLER = r"(?:number|no|is|me|us|back|at|on|по|на|мне|номеру?)\b"
 _LABELLED = re.compile(
     rf"""\b{_PHONE_WORD}(?:[\s.:=#"'_-]{{1,3}}{_FILLER}){{0,4}}[\s.:=#"']{{1,4}}"""
     rf"(?P<number>[+(]?\d(?:(?:{_GAP}|[()]){{0,2}}\d){{6,14}})(?!\d)",

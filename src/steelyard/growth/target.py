@@ -32,6 +32,8 @@ class Target:
         self.loaded = loaded
         folder, own = loaded.suite.folder, loaded.suite.cases
         self.path = Path(os.path.normpath(to.absolute() if to else _own_place(own, folder)))
+        if self.path.resolve() == loaded.home.baseline.resolve():
+            raise SteelyardError(f"{self.path.name} is the place of the suite's baseline. Name another file.")
         self.in_suite = isinstance(own, CaseSource) and _reads(own, folder, self.path)
         """Whether the suite will run what is added here."""
         options = own if self.in_suite and isinstance(own, CaseSource) else CaseSource(path=".")

@@ -63,10 +63,18 @@ def test_a_hung_function_is_ended_with_its_children_and_the_rest_go_on(project):
         eventually(lambda pid=pid: not is_running(pid))
 
 
-def test_a_function_that_kills_its_process_does_not_end_the_run(project):
-    source = "import os\ndef answer(case): return os._exit(9) if case.id == 'dies' else 'fine'"
-    result = run_module(project, source, named("dies", "a"), concurrency=1)
-    assert counts(result, "not_empty") == (1, 0, 1)
+def test_a_function_that_kills_its_process_costs_only_its_own_case(project):
+    source = """
+        import os, time
+        def answer(case):
+            if case.id == "dies":
+                open("died", "w").close()
+                os._exit(9)
+            time.sleep(0 if os.path.exists("died") else 600)
+            return "fine"
+    """
+    result = run_module(project, source, named("a", "b", "dies"))
+    assert counts(result, "not_empty") == (2, 0, 1)
     assert "died with status 9" in outputs_of(result)["dies"].error
 
 

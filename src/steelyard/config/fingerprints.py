@@ -36,7 +36,7 @@ def _model_identity(name: str, suite: Suite) -> dict[str, Any]:
     if not isinstance(model, ModelOptions):
         return {"provider": type(model).__qualname__, "version": str(getattr(model, "version", ""))}
     if model.provider == "local" and (weights := suite.folder / model.model).is_dir():
-        return model.identity() | {"model": _file_hashes(suite.files_matching(model.model), weights)}
+        return model.identity() | {"model": file_hashes(suite.files_matching(model.model), weights)}
     return model.identity()
 
 
@@ -58,11 +58,11 @@ def system_fingerprints(plan: Plan) -> Fingerprints:
         files += local_modules(suite.folder, system.python)
     elif system.python:
         settings["python"] = _source(system.python, suite.folder)
-    files += [suite.folder / word for word in system.command or () if _is_local_file(suite.folder, word)]
+    files += [suite.folder / word for word in system.command or () if is_local_file(suite.folder, word)]
     return {
         "model": _hashes(model),
         "prompts": _hashes(prompts),
-        "system": _hashes(plan.masker.json(settings)) | _file_hashes(files, suite.folder),
+        "system": _hashes(plan.masker.json(settings)) | file_hashes(files, suite.folder),
     }
 
 
@@ -70,11 +70,11 @@ def _hashes(pieces: dict[str, Any]) -> dict[str, str]:
     return {name: short_digest(piece) for name, piece in pieces.items() if piece is not None}
 
 
-def _is_local_file(folder: Path, word: str) -> bool:
+def is_local_file(folder: Path, word: str) -> bool:
     return not Path(word).is_absolute() and os.path.isfile(folder / word)  # noqa: PTH113 (never raises, whatever the word)
 
 
-def _file_hashes(files: Iterable[Path], folder: Path) -> dict[str, str]:
+def file_hashes(files: Iterable[Path], folder: Path) -> dict[str, str]:
     return {Path(os.path.relpath(file, folder)).as_posix(): _content_hash(file) for file in sorted(set(files))}
 
 

@@ -54,9 +54,9 @@ def _candidates(material: Material) -> Iterator[tuple[str, str | None]]:
         for found in document.obstacles
         if found.decision != "needs_approval"
     ]
-    causes += [
-        [(case_id, found.check) for case_id in found.broke] for found in (*document.regressions, *document.inconclusive)
-    ]
+    # Where a tag regressed, its cases are more typical than those of the whole check.
+    drops = sorted((*document.regressions, *document.inconclusive), key=lambda d: (d.tag is None, -len(d.broke)))
+    causes += [[(case_id, found.check) for case_id in found.broke] for found in drops]
     yield from (candidate for turn in zip_longest(*causes) for candidate in turn if candidate)
     for status in ("error", "fail"):
         for case in material.run.measured:

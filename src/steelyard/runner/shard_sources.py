@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from steelyard.config.checks import PythonCheck
-from steelyard.config.fingerprints import _file_hashes, _is_local_file
+from steelyard.config.fingerprints import file_hashes, is_local_file
 from steelyard.config.home import Home
 from steelyard.config.loading import read_suite_file
 from steelyard.config.plan import Plan
@@ -28,13 +28,13 @@ def shard_sources(plan: Plan) -> dict[str, object]:
         *(file for name in suite.system.depends_on for file in suite.files_matching(name)),
         *(file for name in {f for f in functions if isinstance(f, str)} for file in local_modules(suite.folder, name)),
     ]
-    return {"sources": _file_hashes(files, suite.folder), "order": digest([case.id for case in plan.cases])}
+    return {"sources": file_hashes(files, suite.folder), "order": digest([case.id for case in plan.cases])}
 
 
 def changed_sources(home: Home, measured: dict[str, str]) -> list[str]:
     """The files that are new or different here. One that is absent here may have been built by the shard's job."""
     files = [*_plainly_named(home), *(home.folder / name for name in measured if (home.folder / name).is_file())]
-    return [name for name, content in _file_hashes(files, home.folder).items() if measured.get(name) != content]
+    return [name for name, content in file_hashes(files, home.folder).items() if measured.get(name) != content]
 
 
 def _plainly_named(home: Home) -> Iterator[Path]:
@@ -47,7 +47,7 @@ def _plainly_named(home: Home) -> Iterator[Path]:
         files = find_files(CaseSource.model_validate(written.get("cases")), home.folder)
         yield from filter(Path.is_file, files)
     words = _texts([written.get("system"), written.get("checks")])
-    yield from (home.folder / word for word in words if _is_local_file(home.folder, word))
+    yield from (home.folder / word for word in words if is_local_file(home.folder, word))
 
 
 def _texts(value: object) -> Iterator[str]:

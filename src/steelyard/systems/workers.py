@@ -53,8 +53,9 @@ class _Worker:
         finally:
             self.usable = False
             await end_process(self.process)
-            for number in list(self._waiting):
-                self._settle(number, {"died": f"the function's process died with status {self.process.returncode}"})
+            death = {"died": f"the function's process died with status {self.process.returncode}"}
+            for number in (calls := list(self._waiting)):
+                self._settle(number, death | {"among_others": len(calls) > 1})
 
     def _settle(self, number: int, reply: Message) -> None:
         if (waiting := self._waiting.pop(number, None)) and not waiting.done():
@@ -70,6 +71,8 @@ class Workers:
         self._env = env
         self._all: list[_Worker] = []
         self._starting = asyncio.Lock()
+        self._quarantine: Workers | None = None
+        self._one_at_a_time = asyncio.Lock()
 
     async def start(self) -> _Worker:
         """Raises SteelyardError if a function cannot be imported."""
@@ -90,12 +93,18 @@ class Workers:
 
     async def call(self, message: Message, timeout: float) -> Any:
         reply = await (await self.start()).ask(message, timeout)
+        if reply.get("among_others"):  # any of the calls in flight may have killed it, so each is tried alone
+            async with self._one_at_a_time:
+                self._quarantine = self._quarantine or Workers(self._references, self._folder, self._env)
+                return await self._quarantine.call(message, timeout)
         current_ledger().calls += map(Call.from_json, reply.get("calls", ()))
         if "result" not in reply:
             raise SampleError(reply.get("error") or reply["died"])
         return reply["result"]
 
     async def aclose(self) -> None:
+        if self._quarantine:
+            await self._quarantine.aclose()
         for worker in self._all:
             await end_process(worker.process)
             worker.listening.cancel()

@@ -35,11 +35,7 @@ def write_html(material: Material, file: TextIO) -> None:
 
 
 def _example(material: Material) -> str | None:
-    """The case to show under the decision. Where a tag regressed, one of its cases is the most typical."""
-    document = material.document
-    in_tags = [found.broke for found in document.regressions if found.tag is not None and found.broke]
-    if document.decision == "regression" and in_tags:
-        return max(in_tags, key=len)[0]
-    if document.decision in ("regression", "inconclusive", "failed", "invalid"):
+    """The case to show under the decision."""
+    if material.document.decision in ("regression", "inconclusive", "failed", "invalid"):
         return next((failure.case.id for failure in first_failures(material, 1)), None)
     return None

@@ -13,7 +13,7 @@ from statistics import fmean, stdev
 
 from steelyard.analysis.assess import assess
 from steelyard.analysis.document import Reference
-from steelyard.analysis.early_stop import nothing_suspicious
+from steelyard.analysis.gate.early_stop import nothing_suspicious
 from steelyard.core.run import CaseRecord, CheckRecord, Run, Sample, Setup
 
 SETUP = Setup("trial", checks={"first": CheckRecord("contains"), "second": CheckRecord("contains")})

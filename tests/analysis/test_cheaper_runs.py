@@ -1,7 +1,7 @@
 import pytest
 
 from steelyard.analysis.document import Reference
-from steelyard.analysis.early_stop import nothing_suspicious
+from steelyard.analysis.gate.early_stop import nothing_suspicious
 from steelyard.analysis.sampling import choose_sample
 from steelyard.core.case import Case
 from support.runs import case, cases, check, run

@@ -1,8 +1,8 @@
 import pytest
 
 from steelyard.analysis.assess import assess
-from steelyard.analysis.demands import LOOSENED
 from steelyard.analysis.document import Reference
+from steelyard.analysis.gate.demands import LOOSENED
 from steelyard.core.run import Scope, Usage
 from steelyard.core.settings import Gate, WarningRules
 from support.runs import case, cases, check, run

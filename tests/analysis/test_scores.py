@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from steelyard.analysis.score_metrics import METRICS, BestConstant
-from steelyard.analysis.scores import Cell, ScoreSummary, summarise_scores
+from steelyard.analysis.scores.metrics import METRICS, BestConstant
+from steelyard.analysis.scores.summary import Cell, ScoreSummary, summarise_scores
 from steelyard.core.run import Sample
 from support.runs import case, cases, run
 from support.shared import DATA, ROOT, needs_data

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from steelyard import SteelyardError
-from steelyard.cli.cases import add
+from steelyard.cli.commands.cases import add
 from support.results import recorded
 
 AWKWARD = 'no: "1.10"; a,b\n{{ x }} ${HOME} #ё\u2028end'

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from steelyard import SteelyardError
-from steelyard.cli.cases import generate
+from steelyard.cli.commands.cases import generate
 from support.llm import LlmServer, error
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from steelyard import SteelyardError
-from steelyard.cli.cases import import_cases
+from steelyard.cli.commands.cases import import_cases
 
 KEY = "sk-proj-" + "Zq8xT3vLm9Kd2RbW7yHn4PcJ" * 2
 

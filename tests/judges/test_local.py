@@ -10,7 +10,6 @@ from steelyard.core.case import Case
 from steelyard.core.errors import SteelyardError
 from steelyard.providers.nli import find_weights
 from support.llm import verdict
-from support.shared import DATA, needs_data
 
 MODEL = "cross-encoder/nli-deberta-v3-xsmall"
 LOCAL = Grounded(model="nli")
@@ -137,17 +136,3 @@ def test_a_folder_works_and_its_config_says_which_label_is_entailment(bench):
     (folder / "model.safetensors").write_text("not weights")
     with pytest.raises(SteelyardError, match="cannot be loaded"):
         status_with("contradiction", "entailment", "neutral")
-
-
-@pytest.mark.heavy
-@needs_data
-def test_the_local_judge_agrees_with_the_annotators_of_begin(bench):
-    from sklearn.metrics import cohen_kappa_score, confusion_matrix
-
-    with (DATA / "grounded" / "labels.jsonl").open(encoding="utf-8") as file:
-        rows = [json.loads(line) for line in file]
-    verdicts = bench.grade_all(LOCAL, [(Case(**row), row["output"]) for row in rows])
-    labels, said = [row["label"] for row in rows], [{"pass": True, "fail": False}[one.status] for one in verdicts]
-    kappa = cohen_kappa_score(labels, said)
-    print(f"kappa {kappa:.3f}, labels by verdicts {confusion_matrix(labels, said).tolist()}")
-    assert kappa >= 0.68

@@ -1,5 +1,5 @@
 from steelyard.api.result import material_of
-from steelyard.reports.terminal import summary_lines
+from steelyard.reports.terminal.summary import summary_lines
 from support.results import recorded
 
 

@@ -6,8 +6,8 @@ from steelyard.config.loading import load_suite
 from steelyard.config.plan import make_plan
 from steelyard.config.suite import Suite
 from steelyard.core.errors import SteelyardError
-from steelyard.runner.probes import ProbeOptions, probe_references
-from steelyard.runner.rewording import list_layouts, synonym_swaps
+from steelyard.runner.probes.rewording import list_layouts, synonym_swaps
+from steelyard.runner.probes.running import ProbeOptions, probe_references
 from steelyard.runner.tasks import wait_for
 from support.llm import LlmServer, Status
 

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from steelyard.analysis import explain, rules
 from steelyard.analysis.audit import audit
 from steelyard.analysis.audit.codes import arrange
-from steelyard.analysis.changes import many_changes
-from steelyard.analysis.comparison import Standing, stand_against, with_move
 from steelyard.analysis.counts import count_verdicts
 from steelyard.analysis.document import Caution, Decision, Difference, Document, Obstacle, Outcome, Reference
+from steelyard.analysis.gate import explain, rules
+from steelyard.analysis.gate.changes import many_changes
+from steelyard.analysis.gate.comparison import Standing, stand_against, with_move
+from steelyard.analysis.gate.validity import invalidities
 from steelyard.analysis.rates import summarise_checks
-from steelyard.analysis.scores import summarise_scores
-from steelyard.analysis.validity import invalidities
+from steelyard.analysis.scores.summary import summarise_scores
 from steelyard.core.run import Run, Usage
 from steelyard.core.settings import Gate
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from steelyard.analysis.calibration import CalibrationNote
-from steelyard.analysis.scores import ScoreSummary
+from steelyard.analysis.judges.calibration import CalibrationNote
+from steelyard.analysis.scores.summary import ScoreSummary
 from steelyard.core.run import Part, Run, Scope, Usage
 
 FORMAT = 1

@@ -13,9 +13,9 @@ def choose_sample(cases: Sequence[Case], size: int) -> set[str]:
     """
     ranked = sorted((case for case in cases if case.skip is None), key=lambda case: digest(["sample", case.id]))
     chosen = {case.id for case in ranked if case.critical}
-    covered = {name for case in ranked if case.critical for name in _slices(case)}
+    covered = {name for case in ranked if case.critical for name in case.slices}
     for case in ranked:
-        if not covered.issuperset(slices := _slices(case)):
+        if not covered.issuperset(slices := case.slices):
             chosen.add(case.id)
             covered.update(slices)
     for case in ranked:
@@ -23,7 +23,3 @@ def choose_sample(cases: Sequence[Case], size: int) -> set[str]:
             break
         chosen.add(case.id)
     return chosen
-
-
-def _slices(case: Case) -> list[str]:
-    return case.tags if case.group is None else [*case.tags, f"group:{case.group}"]

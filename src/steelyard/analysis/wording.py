@@ -1,10 +1,12 @@
-"""Small pieces of the gate's sentences."""
+"""Small pieces of sentences."""
 
 from collections.abc import Sequence
 
 
-def count(number: int, noun: str = "case") -> str:
-    return f"{number:,} {noun}" + "s" * (number != 1)
+def counted(number: float, noun: str = "case") -> str:
+    """Such as "1 case" or "2.3 cases": with repeats, a case can count in part."""
+    amount = f"{number:,.1f}".removesuffix(".0")
+    return f"{amount} {noun}" + "s" * (amount != "1")
 
 
 def percent(share: float) -> str:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from steelyard.analysis.calibration import CalibrationResult
+from steelyard.analysis.judges.calibration import CalibrationResult
 from steelyard.api.history import load_result
 from steelyard.api.result import material_of
 from steelyard.api.running import read_options_as

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from steelyard.analysis.assess import assess
-from steelyard.analysis.calibrated import JudgeStanding
 from steelyard.analysis.document import Caution, Document, Reference
+from steelyard.analysis.judges.calibrated import JudgeStanding
 from steelyard.api.result import Result, earlier_baseline, result_of
 from steelyard.baselines.accepting import advance
 from steelyard.baselines.file import write_baseline

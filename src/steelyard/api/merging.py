@@ -12,7 +12,7 @@ from steelyard.api.running import read_options
 from steelyard.config.home import Home
 from steelyard.config.loading import SuiteLike, load_home
 from steelyard.core.errors import SteelyardError
-from steelyard.runner.shards import latest_shards, merge_shards
+from steelyard.runner.shards.merging import latest_shards, merge_shards
 from steelyard.store.database import Database
 from steelyard.store.runs import Runs
 from steelyard.store.shard_file import read_shard, write_shard

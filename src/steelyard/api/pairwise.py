@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from steelyard.analysis.pairwise import PairwiseResult, Side
+from steelyard.analysis.judges.pairwise import PairwiseResult, Side
 from steelyard.analysis.wording import some
 from steelyard.api.baselines import verified_baseline
 from steelyard.api.history import RunLike, load_result

@@ -11,7 +11,7 @@ from steelyard.config.home import Home
 from steelyard.core.run import Run
 from steelyard.core.transcript import Transcript
 from steelyard.reports.material import Earlier, Material
-from steelyard.reports.terminal import summary_lines
+from steelyard.reports.terminal.summary import summary_lines
 from steelyard.reports.wording import answer_of
 from steelyard.store.database import Database
 from steelyard.store.runs import Runs, RunSummary

@@ -9,10 +9,10 @@ from steelyard.config.plan import Plan, make_plan
 from steelyard.config.records import describe_plan
 from steelyard.providers.limits import Limiter
 from steelyard.providers.model import Models
-from steelyard.runner.answering import open_system
 from steelyard.runner.grading import Grading
 from steelyard.runner.options import RunOptions
 from steelyard.runner.tasks import wait_for
+from steelyard.systems.opening import open_system
 
 
 def validate(suite: SuiteLike) -> Plan:

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from steelyard.analysis import preference
-from steelyard.analysis.agreement import provenance
-from steelyard.analysis.pairwise import Choice, JudgedPair, PairwiseResult, Side
-from steelyard.analysis.wording import count, some
+from steelyard.analysis.judges import preference
+from steelyard.analysis.judges.agreement import provenance
+from steelyard.analysis.judges.pairwise import Choice, JudgedPair, PairwiseResult, Side
+from steelyard.analysis.wording import counted, some
 from steelyard.calibration.bench import AskingOptions, Bench
 from steelyard.core.case import Case, as_text
 from steelyard.core.errors import SampleError, SteelyardError, describe
@@ -56,9 +56,9 @@ async def compare_outputs(
         await bench.each(shared, judge, options, progress)
     notes = [*a.notes, *b.notes]
     if left_out := len(cases) - len(shared):
-        notes.append(f"Left out: {count(left_out)} that a run did not take, or that changed since.")
+        notes.append(f"Left out: {counted(left_out)} that a run did not take, or that changed since.")
     if odd := [case.id for case in shared if _noted(case, "label") and not pairs[case.id].label]:
-        notes.append(f"Not in the accuracy: {count(len(odd))} with a `label` that is neither a nor b ({some(odd)}).")
+        notes.append(f"Not in the accuracy: {counted(len(odd))} with a `label` that is neither a nor b ({some(odd)}).")
     return _result(bench, shared, [pairs[case.id] for case in shared], {"a": a.name, "b": b.name}, notes)
 
 
@@ -118,7 +118,7 @@ def _result(
     labellers = (_noted(case, "labelled_by") or _noted(case, "labeled_by") for case in cases if case.id in labelled)
     invalid = bench.too_many_errors(wins.errors, len(pairs), "pairs")
     if same := len(pairs) - len(picked) - wins.errors:
-        notes = [*notes, f"Ties with no call: {count(same, 'pair')} in which both answers are the same."]
+        notes = [*notes, f"Ties with no call: {counted(same, 'pair')} in which both answers are the same."]
     return PairwiseResult(
         **vars(wins),
         suite=bench.loaded.suite.name,

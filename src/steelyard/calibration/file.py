@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from steelyard.analysis.calibrated import Calibration
+from steelyard.analysis.judges.calibrated import Calibration
 from steelyard.config.home import Home
 from steelyard.core.errors import Fault, InputError
 from steelyard.core.hashing import digest

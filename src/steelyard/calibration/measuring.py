@@ -9,11 +9,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from steelyard.analysis import agreement
-from steelyard.analysis.agreement import Judged
-from steelyard.analysis.calibrated import Calibration
-from steelyard.analysis.calibration import Agreement, CalibrationResult, Disagreement, Figure
-from steelyard.analysis.wording import count
+from steelyard.analysis.judges import agreement
+from steelyard.analysis.judges.agreement import Judged
+from steelyard.analysis.judges.calibrated import Calibration
+from steelyard.analysis.judges.calibration import Agreement, CalibrationResult, Disagreement, Figure
+from steelyard.analysis.wording import counted
 from steelyard.calibration.bench import AskingOptions, Bench
 from steelyard.calibration.file import calibration_path, read_calibrations, write_calibration
 from steelyard.calibration.labels import Label, Recorded, default_labels, read_labels
@@ -53,13 +53,13 @@ async def measure_judge(bench: Bench, options: CalibrateOptions, progress: Progr
     judged = await _judge(bench, labels, reused, options, progress)
     result = _result(bench, labels, judged, options)
     recorded = [each for each in reused if each]
-    notes = [*_doubts(bench, result), *(f"Left out: {count(n, 'label')} {why}." for why, n in left_out.items())]
+    notes = [*_doubts(bench, result), *(f"Left out: {counted(n, 'label')} {why}." for why, n in left_out.items())]
     if outdated := sum(bool(label.recorded and label.recorded.judge not in (None, bench.hash)) for label in labels):
-        notes.append(f"Asked again: {count(outdated, 'recorded verdict')} came from another version of the judge.")
+        notes.append(f"Asked again: {counted(outdated, 'recorded verdict')} came from another version of the judge.")
     file = None
     if unknown := sum(each.judge is None for each in recorded):
         notes.append(
-            f"No calibration was saved: the labels do not say which judge gave {count(unknown, 'verdict')}. "
+            f"No calibration was saved: the labels do not say which judge gave {counted(unknown, 'verdict')}. "
             f"Remove `verdict` to ask today's judge or, if they are its own, add `judge_hash`: {bench.hash}"
         )
     elif result.decision != "invalid":

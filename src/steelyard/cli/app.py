@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from steelyard.cli import (
+from steelyard.cli.commands import (
     audit,
     baseline,
     cache,

@@ -69,7 +69,7 @@ def _writer(kind: str) -> Callable[[Material, TextIO], None]:
         case "html":
             from steelyard.reports.html import write_html as write
         case "markdown":
-            from steelyard.reports.markdown_comment import write_markdown as write
+            from steelyard.reports.markdown.comment import write_markdown as write
         case "junit":
             from steelyard.reports.junit_xml import write_junit as write
         case _:

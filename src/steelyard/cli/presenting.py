@@ -7,7 +7,7 @@ from steelyard.api.gating import accept_command
 from steelyard.api.result import Result, home_of, material_of
 from steelyard.cli.console import say
 from steelyard.cli.destinations import Destinations
-from steelyard.reports.terminal import Line, fit, summary_lines
+from steelyard.reports.terminal.summary import Line, fit, summary_lines
 
 __all__ = ["Destinations", "present", "present_lines", "write_files"]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 
@@ -28,7 +28,7 @@ class Call:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any], *, replayed: bool = False) -> Self:
-        return cls(**fields | {"notes": tuple(fields["notes"]), "replayed": replayed})
+        return replace(cls(**fields), notes=tuple(fields["notes"]), replayed=replayed)
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
@@ -87,6 +88,10 @@ class Case(Options):
             raise ValueError(f"expected_score is {score:g} but must be {limit}")
         return self
 
+    @property
+    def slices(self) -> tuple[str, ...]:
+        return slices_of(self.tags, self.group)
+
     def content_hash(self) -> str:
         """What must stay the same, beside the id, for two runs to have met the same case."""
         return short_digest([self.input, self.context, self.expected, self.expected_score])
@@ -101,6 +106,11 @@ class Case(Options):
 
 
 FIELDS = frozenset(Case.model_fields)
+
+
+def slices_of(tags: Iterable[str], group: str | None) -> tuple[str, ...]:
+    """The tags under which a case is selected, reported and gated, its group among them."""
+    return tuple(tags) if group is None else (*tags, f"group:{group}")
 
 
 def as_text(value: JsonValue) -> str:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from steelyard.core.case import slices_of
 from steelyard.core.hashing import digest, normalized
 from steelyard.core.settings import Gate, WarningRules
 from steelyard.core.verdict import Status
@@ -60,8 +61,7 @@ class CaseRecord:
 
     @property
     def slices(self) -> tuple[str, ...]:
-        """The tags under which the case is reported and gated, its group among them."""
-        return self.tags if self.group is None else (*self.tags, f"group:{self.group}")
+        return slices_of(self.tags, self.group)
 
     def hash(self) -> str:
         """Covers the case and its results. Cost and latency differ between runs that are otherwise the same."""

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from steelyard.analysis.document import CheckResult
+from steelyard.analysis.wording import counted
 from steelyard.reports import sentences
 from steelyard.reports.failures import Failure, first_failures
 from steelyard.reports.material import Material
-from steelyard.reports.terminal import summary_lines
-from steelyard.reports.wording import listing, one_line, percent, plural, printable
+from steelyard.reports.terminal.summary import summary_lines
+from steelyard.reports.wording import listing, one_line, percent, printable
 
 Status = Literal["passed", "failed", "error", "skipped"]
 
@@ -80,5 +81,5 @@ def _causes(material: Material, name: str) -> Iterator[tuple[Status, str, list[s
 
 
 def _figures(check: CheckResult) -> str:
-    counts = f"{check.passed:,} passed, {check.failed:,} failed, {plural(check.errors, 'error')}"
+    counts = f"{check.passed:,} passed, {check.failed:,} failed, {counted(check.errors, 'error')}"
     return f"Rate {percent(check.rate)}: {counts}, {check.skipped:,} skipped." + " Advisory." * check.advisory

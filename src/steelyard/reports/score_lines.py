@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from steelyard.analysis.audit.evidence import counted
 from steelyard.analysis.document import Difference, Document
-from steelyard.analysis.score_metrics import METRICS, ScoreMetrics
-from steelyard.analysis.scores import Cell, ScoreSummary
+from steelyard.analysis.scores.metrics import METRICS, ScoreMetrics
+from steelyard.analysis.scores.summary import Cell, ScoreSummary
+from steelyard.analysis.wording import counted
 from steelyard.reports.wording import listing, one_line
 
 _THREE = ("exact", "over", "under")

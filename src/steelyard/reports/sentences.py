@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from steelyard.analysis.document import Document
+from steelyard.analysis.wording import counted
 from steelyard.core.case import as_text
 from steelyard.reports.failures import Failure
-from steelyard.reports.wording import answer_of, listing, percent, plural, span
+from steelyard.reports.wording import answer_of, listing, percent, span
 
 
 def changes(document: Document) -> Iterator[str]:
@@ -16,7 +17,7 @@ def changes(document: Document) -> Iterator[str]:
         parts = (f"{part} ({listing(pieces, 3)})" if pieces else part for part, pieces in comparison.changes.items())
         yield f"Changed since the baseline: {'; '.join(parts)}"
     edits = [
-        f"{plural(len(names), noun)} {how} ({listing(names, 3)})"
+        f"{counted(len(names), noun)} {how} ({listing(names, 3)})"
         for noun, found in (("case", comparison.cases), ("check", comparison.checks))
         for how, names in vars(found).items()
         if names
@@ -24,7 +25,7 @@ def changes(document: Document) -> Iterator[str]:
     if edits:
         yield f"Not compared: {'; '.join(edits)}"
     if comparison.baseline_id is None and (apart := comparison.disagreements):
-        shared = plural(comparison.shared_cases, "case")
+        shared = counted(comparison.shared_cases, "case")
         yield f"The two runs disagree on {len(apart):,} of {shared}: {listing(apart, 10)}"
 
 
@@ -44,20 +45,20 @@ def calibrations(document: Document, most: int | None = None) -> Iterator[str]:
             f"Corrected for its mistakes, its rate is {percent(note.corrected_rate)} ({span(note.corrected_interval)})"
         )
         yield (
-            f"{name} agrees with {percent(note.agreement)} of {plural(note.n, 'label')} ({note.provenance}). "
+            f"{name} agrees with {percent(note.agreement)} of {counted(note.n, 'label')} ({note.provenance}). "
             f"{f'Its rate is not corrected: {note.not_corrected}' if note.not_corrected else corrected}."
         )
 
 
 def extent(document: Document) -> str:
     """Which run this is, and how much it covered."""
-    facts = [plural(document.cases, "case"), plural(document.samples, "sample")]
+    facts = [counted(document.cases, "case"), counted(document.samples, "sample")]
     if document.system_errors:
-        facts.append(plural(document.system_errors, "system error"))
+        facts.append(counted(document.system_errors, "system error"))
     if document.replayed_samples:
         facts.append(f"{document.replayed_samples:,} replayed from the cache")
     if skipped := list(document.skipped_cases):
-        facts.append(f"{plural(len(skipped), 'case')} skipped ({listing(skipped, 3)})")
+        facts.append(f"{counted(len(skipped), 'case')} skipped ({listing(skipped, 3)})")
     if options := document.scope.narrowed_by():
         facts.append(f"with {', '.join(options)}")
     return f"{document.suite}, run {document.run_id}: {', '.join(facts)}"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from steelyard.analysis.document import Document, Interval
+from steelyard.analysis.wording import counted, some
 from steelyard.core.case import as_text
 from steelyard.core.output import Output
 from steelyard.core.run import Usage
@@ -41,13 +42,9 @@ def dollars(amount: float) -> str:
     return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.2g}"
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def listing(names: Sequence[str], most: int) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(one_line(name, 40) for name in names[:most]) + rest
+    """`some` for names that users wrote, which may be long or unprintable."""
+    return some([*(one_line(name, 40) for name in names[:most]), *names[most:]], most)
 
 
 def answer_of(output: Output) -> str:
@@ -72,18 +69,18 @@ def call_lines(document: Document) -> Iterator[str]:
 def _facts(usage: Usage) -> Iterator[str]:
     models = sorted(usage.models.items(), key=lambda entry: -entry[1])
     for model, calls in models[:3]:
-        yield f"{model} in {calls:,} of {plural(usage.calls, 'call')}"
+        yield f"{model} in {calls:,} of {counted(usage.calls, 'call')}"
     if len(models) > 3:
-        yield plural(len(models) - 3, "other model")
+        yield counted(len(models) - 3, "other model")
     if usage.replayed:
         yield f"{usage.replayed:,} replayed from the cache"
     if usage.retries:
         yield f"{usage.retries:,} retried"
     if usage.tokens:
-        yield plural(usage.tokens, "token")
+        yield counted(usage.tokens, "token")
         if usage.cost is None:
             yield "cost unknown"
     if usage.cost is not None:
-        unknown = f" and {plural(usage.unpriced, 'call')} of unknown cost" if usage.unpriced else ""
+        unknown = f" and {counted(usage.unpriced, 'call')} of unknown cost" if usage.unpriced else ""
         paid = f" ({dollars(usage.spent or 0)} paid now)" if usage.replayed else ""
         yield f"{dollars(usage.cost)}{unknown}{paid}"

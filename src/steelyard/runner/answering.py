@@ -1,13 +1,11 @@
 """Getting the system's output for a case: from the cache, from the system, or from a recording."""
 
 import asyncio
-from importlib.util import find_spec
 from typing import Any, Protocol
 
 from steelyard.checks.scoring import has_error
 from steelyard.config.fingerprints import system_fingerprints
 from steelyard.config.plan import Plan
-from steelyard.config.system import DEFAULT_TIMEOUT
 from steelyard.core.calls import Call, keeping_ledger
 from steelyard.core.case import Case
 from steelyard.core.errors import SampleError, SteelyardError, describe
@@ -19,7 +17,7 @@ from steelyard.core.transcript import Attempt, with_calls
 from steelyard.lab.recording import Recording
 from steelyard.providers.limits import Limiter
 from steelyard.providers.model import Models
-from steelyard.systems.base import System
+from steelyard.systems.opening import open_on_ray, open_system
 
 
 class Answers(Protocol):
@@ -36,7 +34,7 @@ class LiveAnswers:
         options = plan.suite.system
         limiter = Limiter(options.concurrency, options.requests_per_minute)
         if on_ray and (options.python or options.command):  # other forms only wait on a network
-            self.system, limiter = _open_on_ray(plan), Limiter(options.concurrency)
+            self.system, limiter = open_on_ray(plan), Limiter(options.concurrency)
         else:
             self.system = open_system(plan, models, limiter)
         self._limiter = Limiter() if options.http else limiter  # an HTTP system takes a slot for each of its retries
@@ -78,45 +76,6 @@ class RecordedAnswers:
 
     async def attempt(self, case: Case, repeat: int) -> Attempt:
         return self._recording.attempt(case, repeat)
-
-
-def open_system(plan: Plan, models: Models, limiter: Limiter) -> System:
-    """Each form is imported only when used, with the libraries behind it."""
-    options, folder = plan.suite.system, plan.suite.folder
-    env, timeout = {**plan.environment.values, **options.env}, options.timeout or DEFAULT_TIMEOUT
-    if options.prompt:
-        from steelyard.systems.prompt import PromptSystem
-
-        system = PromptSystem(options.prompt, models.get(options.prompt.model), options.timeout)
-        system.refuse_unfillable(case for case in plan.cases if not case.skip)
-        return system
-    if options.http:
-        from steelyard.systems.http import HttpSystem
-
-        return HttpSystem(options.http, limiter, timeout, plan.masker)
-    if options.command:
-        from steelyard.systems.command import CommandSystem
-
-        return CommandSystem(options.command, folder, env, timeout)
-    if options.python:
-        from steelyard.systems.functions import FunctionSystem
-
-        return FunctionSystem(options.python, folder, env, timeout)
-    raise SteelyardError(
-        "the suite has no system to run. Add `system:` with python, prompt, http or command, "
-        "or pass recorded outputs with --outputs FILE."
-    )
-
-
-def _open_on_ray(plan: Plan) -> System:
-    if not find_spec("ray"):
-        raise SteelyardError(
-            "--executor ray needs the `ray` extra. Install it from where you got Steelyard: "
-            'pip install "PATH/TO/steelyard[ray]", or pip install "steelyard[ray] @ git+URL".'
-        )
-    from steelyard.systems.on_ray import RaySystem
-
-    return RaySystem(plan)
 
 
 def _identity(plan: Plan, models: Models) -> tuple[str, bool]:

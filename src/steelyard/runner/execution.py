@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 
 from steelyard.analysis.document import Caution, Reference
-from steelyard.analysis.early_stop import nothing_suspicious
+from steelyard.analysis.gate.early_stop import nothing_suspicious
 from steelyard.checks.scoring import has_error
 from steelyard.core.case import Case
 from steelyard.core.run import Run, Sample
@@ -22,7 +22,7 @@ from steelyard.runner.budget import Budget
 from steelyard.runner.grading import Grading
 from steelyard.runner.request import Request
 from steelyard.runner.selection import select_cases
-from steelyard.runner.shard_sources import shard_sources
+from steelyard.runner.shards.sources import shard_sources
 from steelyard.runner.tasks import together
 from steelyard.store.cache import StoredCache
 from steelyard.store.database import Database

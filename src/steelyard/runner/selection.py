@@ -18,11 +18,11 @@ def select_cases(cases: Sequence[Case], scope: Scope, failed: Collection[str] = 
         if not chosen:
             raise SteelyardError(f"no case is in the {scope.split} split. Set `split` on cases, or choose another.")
     if scope.tags:
-        known = {tag for case in chosen for tag in _slices(case)}
+        known = {tag for case in chosen for tag in case.slices}
         for tag in scope.tags:
             if tag not in known:
                 raise SteelyardError(f"no case to run has the tag '{tag}'. {suggest(tag, known)}")
-        chosen = [case for case in chosen if not set(scope.tags).isdisjoint(_slices(case))]
+        chosen = [case for case in chosen if not set(scope.tags).isdisjoint(case.slices)]
     if scope.only_failed:
         chosen = [case for case in chosen if case.id in failed]
         if not chosen:
@@ -47,7 +47,3 @@ def failed_cases(run: Run) -> set[str]:
 def _is_right(case: CaseRecord, sample: Sample) -> bool:
     scored_right = case.expected_score is None or sample.score == case.expected_score
     return scored_right and not sample.system_error and not {"fail", "error"} & set(sample.verdicts.values())
-
-
-def _slices(case: Case) -> list[str]:
-    return case.tags if case.group is None else [*case.tags, f"group:{case.group}"]

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from steelyard.analysis.audit.evidence import LEVEL, Evidence, counted, pass_shares
+from steelyard.analysis.audit.evidence import LEVEL, Evidence, pass_shares
 from steelyard.analysis.document import Caution
-from steelyard.analysis.score_metrics import METRICS, plain_score
-from steelyard.analysis.wording import some
+from steelyard.analysis.scores.metrics import METRICS, plain_score
+from steelyard.analysis.wording import counted, some
 from steelyard.stats.imbalance import excess_p
 
 SMALL_SLICE = 10

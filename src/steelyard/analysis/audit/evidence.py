@@ -1,12 +1,12 @@
-"""What the audit's rules read, and the wording that they share."""
+"""What the audit's rules read."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from steelyard.analysis.document import Document
-from steelyard.analysis.score_metrics import scores_of
-from steelyard.analysis.scores import graded_cases
+from steelyard.analysis.scores.metrics import scores_of
+from steelyard.analysis.scores.summary import graded_cases
 from steelyard.core.run import CaseRecord, Run
 
 LEVEL = 0.05
@@ -37,9 +37,3 @@ def pass_shares(cases: Sequence[CaseRecord], check: str) -> list[tuple[CaseRecor
         if judged := verdicts.count("pass") + verdicts.count("fail"):
             shares.append((case, verdicts.count("pass") / judged))
     return shares
-
-
-def counted(number: float, noun: str = "case") -> str:
-    """Such as "1 case" or "2.3 cases": with repeats, a case can count in part."""
-    amount = f"{number:,.1f}".removesuffix(".0")
-    return f"{amount} {noun}" if amount == "1" else f"{amount} {noun}s"

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from steelyard.analysis.audit.evidence import LEVEL, Evidence, counted, pass_shares
+from steelyard.analysis.audit.evidence import LEVEL, Evidence, pass_shares
 from steelyard.analysis.document import Caution
-from steelyard.analysis.score_metrics import METRICS, deltas_of
-from steelyard.analysis.wording import some
+from steelyard.analysis.scores.metrics import METRICS, deltas_of
+from steelyard.analysis.wording import counted, some
 from steelyard.core.run import CaseRecord
 from steelyard.stats.imbalance import lead_p
 

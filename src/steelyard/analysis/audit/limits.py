@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from steelyard.analysis.audit.evidence import counted
 from steelyard.analysis.document import Document
-from steelyard.analysis.wording import some
+from steelyard.analysis.wording import counted, some
 from steelyard.core.run import Run
 
 

@@ -4,10 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from steelyard.analysis.audit.dataset import against_expected
-from steelyard.analysis.audit.evidence import LEVEL, Evidence, counted
+from steelyard.analysis.audit.evidence import LEVEL, Evidence
 from steelyard.analysis.document import Caution
-from steelyard.analysis.score_cases import listed
-from steelyard.analysis.score_metrics import METRICS
+from steelyard.analysis.scores.cases import listed
+from steelyard.analysis.scores.metrics import METRICS
+from steelyard.analysis.wording import counted
 from steelyard.stats.imbalance import excess_p
 
 

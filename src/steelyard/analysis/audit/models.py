@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from steelyard.analysis.audit.evidence import Evidence, counted
+from steelyard.analysis.audit.evidence import Evidence
 from steelyard.analysis.document import Caution
-from steelyard.analysis.wording import some
+from steelyard.analysis.wording import counted, some
 
 # Names that their providers point at newer models over time. Any other name is taken to mean one model.
 _FLOATING = re.compile(

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from steelyard.analysis.audit.evidence import LEVEL, Evidence, counted
+from steelyard.analysis.audit.evidence import LEVEL, Evidence
 from steelyard.analysis.document import Caution, Difference
-from steelyard.analysis.score_cases import listed
-from steelyard.analysis.score_metrics import METRICS, scores_of
-from steelyard.analysis.wording import some
+from steelyard.analysis.scores.cases import listed
+from steelyard.analysis.scores.metrics import METRICS, scores_of
+from steelyard.analysis.wording import counted, some
 from steelyard.core.run import CaseRecord
 from steelyard.stats.imbalance import excess_p
 

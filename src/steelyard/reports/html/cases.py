@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from steelyard.analysis.document import Caution, Obstacle
-from steelyard.analysis.pairing import SYSTEM_ERRORS
-from steelyard.analysis.score_metrics import deltas_of, plain_score, scores_of
+from steelyard.analysis.gate.pairing import SYSTEM_ERRORS
+from steelyard.analysis.scores.metrics import deltas_of, plain_score, scores_of
+from steelyard.analysis.wording import counted
 from steelyard.core.run import CaseRecord, Sample
 from steelyard.core.transcript import Attempt, Transcript
 from steelyard.core.verdict import Verdict
@@ -22,7 +23,7 @@ from steelyard.reports.html.entries import (
     shown,
 )
 from steelyard.reports.material import Material
-from steelyard.reports.wording import answer_of, dollars, plural
+from steelyard.reports.wording import answer_of, dollars
 
 _SCORE_CHECKS = ("score.exact", "score.over", "score.under")
 _NOT_EVIDENCE = ("output", "score", "error", "model", "context", "tokens", "cost", "latency")
@@ -139,7 +140,7 @@ def _answer(attempt: Attempt, wordless: bool) -> Answer:
         said = {"error": shown(output.error)}
     facts = [
         output.model,
-        output.tokens is not None and plural(round(output.tokens), "token"),
+        output.tokens is not None and counted(round(output.tokens), "token"),
         output.cost is not None and dollars(output.cost),
         output.latency is not None and seconds(output.latency),
         attempt.replayed and "replayed from the cache",

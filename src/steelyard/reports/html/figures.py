@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from steelyard.analysis.document import Difference, Document, Tally
-from steelyard.analysis.pairing import SYSTEM_ERRORS
-from steelyard.analysis.scores import Cell
+from steelyard.analysis.gate.pairing import SYSTEM_ERRORS
+from steelyard.analysis.scores.summary import Cell
 from steelyard.core.run import Run
 from steelyard.store.runs import RunSummary
 

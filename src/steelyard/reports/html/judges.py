@@ -1,7 +1,7 @@
 """The pages of `calibrate` and `pairwise`."""
 
-from steelyard.analysis.calibration import CalibrationResult, Disagreement
-from steelyard.analysis.pairwise import Choice, JudgedPair, PairwiseResult
+from steelyard.analysis.judges.calibration import CalibrationResult, Disagreement
+from steelyard.analysis.judges.pairwise import Choice, JudgedPair, PairwiseResult
 from steelyard.reports.html.entries import Block, Entry, answer, block, passages, preview, shown
 from steelyard.reports.html.page import render
 

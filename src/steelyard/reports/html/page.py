@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
+from steelyard.analysis.wording import counted
 from steelyard.reports.html.entries import LONGEST_TEXT
-from steelyard.reports.wording import dollars, listing, percent, plural, printable, span
+from steelyard.reports.wording import dollars, listing, percent, printable, span
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -58,7 +59,7 @@ def _environment() -> "Environment":
         "cases_link": cases_link,
         "longest_text": LONGEST_TEXT,
     }
-    environment.filters |= {function.__name__: function for function in (dollars, listing, percent, plural, points)}
+    environment.filters |= {function.__name__: function for function in (dollars, listing, percent, counted, points)}
     environment.filters |= {
         "span": lambda interval: span(interval).replace("-", "–"),
         "number": "{:,}".format,

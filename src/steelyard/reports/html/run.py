@@ -2,7 +2,7 @@
 
 from typing import TextIO
 
-from steelyard.analysis.score_metrics import METRICS
+from steelyard.analysis.scores.metrics import METRICS
 from steelyard.reports.failures import first_failures
 from steelyard.reports.html import figures
 from steelyard.reports.html.cases import Cases, cell_name, list_name, seconds

@@ -1,0 +1,44 @@
+"""Which parts of the configuration differ between two runs."""
+
+from collections.abc import Iterator, Mapping
+from typing import get_args
+
+from steelyard.analysis.document import Caution
+from steelyard.analysis.gate.pairing import Pairing
+from steelyard.core.run import Part
+
+_OF_THE_SYSTEM: tuple[Part, ...] = ("model", "prompts", "system")
+
+
+def find_changes(pairing: Pairing) -> dict[Part, list[str]]:
+    """For each part that changed, the pieces that differ."""
+    runs = before, now = pairing.before, pairing.now
+    changes: dict[Part, list[str]] = {}
+    for part in get_args(Part):
+        old, new = (run.setup.fingerprints.get(part, {}) for run in runs)
+        # Recorded outputs need not say what made them, and what is unknown has not been seen to change.
+        unknown = part in _OF_THE_SYSTEM and any(
+            (run.setup.recorded or run.setup.lab) and not run.setup.fingerprints.get(part) for run in runs
+        )
+        changes[part] = (
+            [] if unknown else sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
+        )
+    was, answered = sorted(before.system_usage.models), sorted(now.system_usage.models)
+    if was and answered and was != answered:
+        changes["model"].append(f"answered by {', '.join(answered)}, not {', '.join(was)}")
+    changes["judges"] = sorted({*changes["judges"], *filter(pairing.other_judge, now.judge_usage)})
+    return {part: pieces for part, pieces in changes.items() if pieces}
+
+
+def many_changes(changes: Mapping[Part, list[str]]) -> Iterator[Caution]:
+    if len(changes) > 1:
+        first, *rest = changes
+        yield Caution(
+            "many_changes",
+            f"The {_joined([first, *rest])} changed together, so a difference cannot be put down to any one of them. "
+            f"To separate them, run with the new {first} and the baseline's {_joined(rest)}.",
+        )
+
+
+def _joined(parts: list[Part]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))

@@ -1,0 +1,158 @@
+"""Does the suite now ask less than its baseline did? Making a test easier must not be a way to pass it."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from steelyard.analysis.document import Caution, Obstacle
+from steelyard.analysis.gate.pairing import Pairing
+from steelyard.analysis.wording import counted, percent, some
+from steelyard.core.run import CaseRecord, CheckRecord, Setup
+
+
+def _raised(old: float | None, new: float | None) -> bool:
+    return (math.inf if new is None else new) > (math.inf if old is None else old)
+
+
+def _left(strict: object) -> Callable[[object, object], bool]:
+    return lambda old, new: old == strict and new != strict
+
+
+LOOSENED: dict[str, Callable[[Any, Any], bool]] = {
+    "rule": _left("tolerance"),
+    "tolerance": _raised,
+    "max_error_rate": _raised,
+    "on_error": _left("fail"),
+    "on_inconclusive": _left("fail"),
+    "on_changed_suite": _left("needs_approval"),
+    "require_baseline": _left(True),
+    "require_calibration": _left(True),
+    "max_cost_increase": _raised,
+    "max_latency_increase": _raised,
+    "signers": lambda old, new: old is not None and new != old,
+}
+"""For every field of `Gate`, whether a change from one value to another lets more through."""
+
+
+def concessions(pairing: Pairing) -> list[Obstacle]:
+    return [*_settings(pairing.before.setup, pairing.now.setup), *_checks(pairing), *_cases(pairing)]
+
+
+def fewer_scored(pairing: Pairing) -> Iterator[Caution]:
+    """A check that skips some cases may be right to, so this is only a warning; skipping all needs approval."""
+    for name in _gated(pairing.before.setup):
+        scored, lost = _scored_and_lost(pairing, name)
+        skipped = [id for id in lost if (counts := pairing.verdicts[name].get(id)) and not counts.errors]
+        if skipped and len(lost) < len(scored):
+            yield Caution(
+                "fewer_scored",
+                f"{name} now skips {counted(len(skipped))} that it scored in the baseline, and a drop there would not "
+                "show. Check that it is meant to.",
+                [id for id in skipped if id not in pairing.holdout],
+            )
+
+
+def _asks_less(code: str, message: str, check: str | None = None, cases: list[str] | None = None) -> Obstacle:
+    return Obstacle(decision="needs_approval", code=code, message=message, check=check, cases=cases or [])
+
+
+def _gated(setup: Setup) -> dict[str, CheckRecord]:
+    return {name: check for name, check in setup.checks.items() if not check.advisory}
+
+
+def _settings(old: Setup, new: Setup) -> Iterator[Obstacle]:
+    changes = []
+    for field, loosened in LOOSENED.items():
+        before, now = getattr(old.gate, field), getattr(new.gate, field)
+        if loosened(before, now):
+            changes.append(f"`gate.{field}` went from {_spelled(before)} to {_spelled(now)}.")
+    if old.expect_model and not new.expect_model:
+        changes.append(f"`system.expect_model` was {old.expect_model} and is no longer set.")
+    if old.deterministic and not (new.deterministic or old.lab or new.lab):
+        changes.append("`system.deterministic` was switched off, so a drop can now be put down to noise.")
+    if dropped := sorted(set(old.warnings.fatal) - set(new.warnings.fatal)):
+        changes.append(f"`warnings.fatal` no longer holds {some(dropped)}.")
+    return (_asks_less("settings_loosened", change) for change in changes)
+
+
+def _spelled(value: object) -> str:
+    return "unset" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _checks(pairing: Pairing) -> Iterator[Obstacle]:
+    for name, old in _gated(pairing.before.setup).items():
+        new = pairing.now.setup.checks.get(name)
+        if new is None:
+            if not old.own:  # those are reported with their cases
+                yield _asks_less("check_removed", f"The check {name} was removed.", name)
+            continue
+        if pairing.other_judge(name):
+            was, now = (some(sorted(run.judge_usage[name].models)) for run in (pairing.before, pairing.now))
+            yield _asks_less("check_edited", f"{name} is now judged by {now}, not {was}, so it was not compared.", name)
+        elif name in pairing.check_edits.edited:
+            yield _asks_less("check_edited", f"The check {name} was edited, so it was not compared.", name)
+        for change in _weakenings(old, new):
+            yield _asks_less("check_weakened", f"The check {name} {change}.", name)
+        scored, lost = _scored_and_lost(pairing, name)
+        if lost and len(lost) == len(scored) and any(id in pairing.verdicts[name] for id in lost):
+            message = f"The check {name} scored {counted(len(scored))} in the baseline and now scores none of them."
+            yield _asks_less("check_skipped", message, name)
+        elif not _narrowed(old, new) and (escaped := [id for id in lost if id not in pairing.verdicts[name]]):
+            message = (
+                f"The check {name} no longer reaches {counted(len(escaped))}, whose tags changed: {some(escaped)}."
+            )
+            yield _asks_less("case_retagged", message, name, escaped)
+
+
+def _scored_and_lost(pairing: Pairing, name: str) -> tuple[list[str], list[str]]:
+    """The comparable cases that the check scored in the baseline, and those of them that it does not score now."""
+    before, now = pairing.verdicts_before[name], pairing.verdicts.get(name, {})
+    scored = [id for id in pairing.comparable_cases(name) if id in before and before[id].scored]
+    return scored, [id for id in scored if id not in now or not now[id].scored]
+
+
+def _narrowed(old: CheckRecord, new: CheckRecord) -> bool:
+    return bool(new.tags) and not (old.tags and set(old.tags) <= set(new.tags))
+
+
+def _weakenings(old: CheckRecord, new: CheckRecord) -> Iterator[str]:
+    if new.advisory:
+        yield "was made advisory"
+    if old.min_rate and (new.min_rate or 0) < old.min_rate:
+        now = "was removed" if new.min_rate is None else f"is now {percent(new.min_rate)}"
+        yield f"had a `min_rate` of {percent(old.min_rate)}, which {now}"
+    if _narrowed(old, new):
+        yield f"now applies only to {some(new.tags)}"
+    if old.deterministic and not new.deterministic:
+        yield "no longer counts as deterministic"
+
+
+def _cases(pairing: Pairing) -> Iterator[Obstacle]:
+    gated, removed = _gated(pairing.before.setup), set(pairing.case_edits.removed)
+    found = {("case_removed", "removed"): [case.id for case in pairing.before.measured if case.id in removed]}
+    for old, new in pairing.namesakes:
+        if old.samples and (change := _case_change(old, new, gated)):
+            found.setdefault(change, []).append(old.id)
+    for (code, what), ids in found.items():
+        if ids:
+            yield _asks_less(code, f"{counted(len(ids))} of the baseline {_was(ids)} {what}: {some(ids)}.", cases=ids)
+
+
+def _was(ids: list[str]) -> str:
+    return "was" if len(ids) == 1 else "were"
+
+
+def _case_change(old: CaseRecord, new: CaseRecord, gated: dict[str, CheckRecord]) -> tuple[str, str] | None:
+    if new.content_hash != old.content_hash:
+        return "case_edited", "edited, and so not compared"
+    if new.skip is not None:
+        return "case_skipped", "skipped"
+    if new.holdout and not old.holdout:
+        return "case_held_out", "moved to the holdout"
+    if any(new.own_checks.get(name) != hash for name, hash in old.own_checks.items() if name in gated):
+        return "case_check_changed", "changed by removing or editing a check under the case's own `checks`"
+    if old.critical and not new.critical:
+        return "critical_removed", "made no longer critical"
+    if old.critical and (new.tolerance or 0) > (old.tolerance or 0):
+        return "critical_loosened", "given a wider `tolerance`, though critical"
+    return None

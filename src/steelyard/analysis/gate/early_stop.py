@@ -1,0 +1,65 @@
+"""Whether a run's first repeat is so quiet that the others can be skipped."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from steelyard.analysis.assess import assess
+from steelyard.analysis.counts import Verdicts, count_verdicts
+from steelyard.analysis.document import Document, Reference
+from steelyard.analysis.gate.pairing import Pairing
+from steelyard.analysis.gate.scales import Scales
+from steelyard.core.run import Run
+from steelyard.stats.significance import Significance
+
+SUSPICIOUS = 0.2
+"""A test with a p-value below this is a reason to go on; so is any drop where there is no test to ask."""
+
+
+def nothing_suspicious(run_so_far: Run, references: Sequence[Reference]) -> bool:
+    """True only if the run would pass as it stands, so stopping can never raise an alarm.
+
+    Critical cases must still be given all their repeats.
+    """
+    if not references or run_so_far.setup.lab:
+        return False
+    run = replace(run_so_far, unfinished=None)
+    document = assess(run, references)
+    if document.decision != "pass" or _limit_at_risk(run, document):
+        return False
+    verdicts = count_verdicts(run, errors_fail=run.setup.gate.on_error == "fail")
+    return not any(_hints_at_a_drop(reference, run, verdicts) for reference in references)
+
+
+def _limit_at_risk(run: Run, document: Document) -> bool:
+    gating = {name: result for name, result in document.checks.items() if not result.advisory}
+    errors = [(document.system_errors, document.samples)]
+    errors += [(result.errors, result.errors + result.passed + result.failed) for result in gating.values()]
+    if document.score:
+        errors.append((document.score.errors, document.score.errors + document.score.n))
+    if any(count > total * run.setup.gate.max_error_rate / 2 for count, total in errors):
+        return True
+    # With no failure at all there is no sign of risk; else a floor of 100% would forbid every early stop.
+    return any(
+        result.failed and result.interval and result.interval[0] < (run.setup.checks[name].min_rate or 0)
+        for name, result in gating.items()
+    )
+
+
+def _hints_at_a_drop(reference: Reference, run: Run, verdicts: Verdicts) -> bool:
+    pairing = Pairing(reference.run, run, verdicts)
+    scales = Scales(pairing, reference.label)
+    tested, everywhere = scales.families[False], scales.significance[False]
+    # One repeat says little about one case, but failures that crowd into a tag where the baseline had none do.
+    sound = {
+        check: {id: pair for id, pair in pairs.items() if pair.passed_before == pair.before}
+        for check, pairs in tested.items()
+    }
+    where_sound = Significance(sound, pairing.tags)
+
+    def hints(check: str, tag: str | None) -> bool:
+        if check not in tested or everywhere.tests.within_cases(check, tag) < SUSPICIOUS:
+            return True
+        p = everywhere.tests.across_cases(check) if tag is None else where_sound.tests.among_tags(check, tag)
+        return p < SUSPICIOUS
+
+    return any(hints(each.check, each.tag) for each in scales.differences if each.worse and not each.advisory)

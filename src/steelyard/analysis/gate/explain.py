@@ -1,0 +1,98 @@
+"""The gate's reasons, for readers who are not statisticians."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from steelyard.analysis.counts import EPSILON
+from steelyard.analysis.document import Decision, Difference, Obstacle
+from steelyard.analysis.wording import counted, percent, points, some
+from steelyard.core.settings import Gate
+from steelyard.stats.pairs import Pair
+from steelyard.stats.significance import Finding
+
+IN_THE_LAB = "In the lab, any failure that the baseline does not hold is a regression, on a new case or check too."
+UNCLEAR_GAIN = "Chance alone could explain a gain of this size."
+
+
+def subject(check: str, tag: str | None) -> str:
+    return check if tag is None else f"{check} in {tag}"
+
+
+def movement(check: str, tag: str | None, rates: tuple[float, float], gains: Mapping[float, int], label: str) -> str:
+    """`gains` holds how many cases gained each share of passes."""
+    before, now = rates
+    if abs(now - before) <= EPSILON:
+        moved = f"is at {percent(now)}, as in {label}"
+    else:
+        moved = f"{'rose' if now > before else 'fell'} from {percent(before)} in {label} to {percent(now)}"
+    worse = sum(cases for gain, cases in gains.items() if gain < 0)
+    better = sum(cases for gain, cases in gains.items() if gain > 0)
+    outright = f" ({gains[-1.0]:,} on every repeat)" if 0 < gains.get(-1.0, 0) < worse else ""
+    cases = f"{worse:,} got worse{outright} and {better:,} better" if worse or better else "none changed"
+    return f"{subject(check, tag)} {moved}: of {counted(sum(gains.values()))}, {cases}."
+
+
+def within_tolerance(gate: Gate) -> str:
+    return f"That is within the tolerance of {points(gate.tolerance)}."
+
+
+def untested(gate: Gate) -> str:
+    why = "`gate.rule` is tolerance" if gate.rule == "tolerance" else "a deterministic system has no noise to blame"
+    return f"That is beyond the tolerance of {points(gate.tolerance)}, and {why}."
+
+
+def tested(finding: Finding, *, in_tag: bool) -> str:
+    often = _how_often(finding.p)
+    match finding.kind:
+        case "broad":
+            return f"This is not noise: chance alone would tip the cases this far one way {often}."
+        case "broken":
+            return f"This is not noise: flakiness alone would make cases fall this far {often}."
+        case "churn" if in_tag:
+            return "These cases did change, but so did cases elsewhere, and this tag does not stand out from them."
+        case "churn":
+            return f"Cases really changed, in both directions; an equally good system would lose this much {often}."
+        case "noise":
+            where = "some tag" if in_tag else "some check"
+            return f"It may be noise: chance alone would give {where} a drop this clear {often}."
+
+
+def how_to_settle(finding: Finding, pairs: Collection[Pair], cases: int) -> str:
+    more_cases = f"about {float(f'{cases:.2g}'):,.0f} cases"
+    repeats = min(max(pair.before for pair in pairs), max(pair.now for pair in pairs))
+    if finding.kind == "churn":
+        return f"To settle it, read the cases that got worse, or grow the suite to {more_cases}; repeats will not help."
+    advice = f"To settle it, give both runs {max(3, 2 * repeats)} repeats, or grow the suite to {more_cases}."
+    return advice + " If the system never varies, set `system.deterministic: true`." * (repeats == 1)
+
+
+def _how_often(p: float) -> str:
+    if p <= 0.001:
+        return "in at most 1 run in 1,000"
+    return f"in about 1 run in {float(f'{1 / p:.2g}'):.0f}" if p < 0.095 else f"in about {p:.0%} of runs"
+
+
+def summary(decision: Decision, differences: Sequence[Difference], obstacles: Sequence[Obstacle]) -> str:
+    """The decision in a sentence, given the differences and obstacles that led to it."""
+    if decision == "pass":
+        return "No regression: nothing fell by more than the tolerance and the noise."
+    if decision == "no_baseline":
+        return "There is no baseline yet, so nothing was compared."
+    if decision == "inconclusive" and not differences:
+        return "Cannot tell: this run and the baseline have no result in common."
+    if decision in ("regression", "inconclusive"):
+        opening = "Regression" if decision == "regression" else "Cannot tell a regression from noise"
+        return f"{opening}: {some([brief(difference) for difference in differences])}."
+    opening = {"failed": "Failed", "invalid": "This run cannot be believed", "needs_approval": "Needs approval"}[
+        decision
+    ]
+    first, *others = (obstacle.message for obstacle in obstacles if obstacle.decision == decision)
+    return f"{opening}. {first}" + f" (And {counted(len(others), 'more reason')}.)" * bool(others)
+
+
+def brief(difference: Difference) -> str:
+    before, now = difference.baseline, difference.current
+    amount = "{:.3g}".format if difference.check in ("system.cost", "system.latency") else percent
+    if abs(now - before) <= EPSILON:
+        return f"{subject(difference.check, difference.tag)} has new failures"
+    way = "rose" if now > before else "fell"
+    return f"{subject(difference.check, difference.tag)} {way} from {amount(before)} to {amount(now)}"

@@ -1,0 +1,91 @@
+"""Hard rules, which need no baseline and leave no room for noise: critical cases, floors and the lab's assertions."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from steelyard.analysis.counts import EPSILON, Verdicts
+from steelyard.analysis.document import Caution, CheckResult, Obstacle
+from steelyard.analysis.scores.cases import listed
+from steelyard.analysis.scores.metrics import deltas_of
+from steelyard.analysis.wording import counted, percent, some
+from steelyard.core.run import CaseRecord, CheckRecord, Run
+
+
+def critical_cases(run: Run, verdicts: Verdicts) -> Iterator[Obstacle]:
+    failed: dict[str, list[CaseRecord]] = {}
+    unknown = []
+    gating = [name for name, check in run.setup.checks.items() if not check.advisory]
+    for case in (case for case in run.measured if case.critical):
+        counts = {name: verdicts[name][case.id] for name in gating if case.id in verdicts[name]}
+        faults = [name for name in counts if counts[name].failed]
+        if any(abs(delta) > (case.tolerance or 0) + EPSILON for delta in deltas_of(case)):
+            faults.append("score")
+        crashed = any(sample.system_error for sample in case.samples)
+        if crashed and run.setup.gate.on_error == "fail":
+            faults, crashed = faults or ["system.errors"], False
+        unscored = case.expected_score is not None and any(sample.score is None for sample in case.samples)
+        if crashed or unscored or any(each.errors for each in counts.values()):
+            unknown.append(case)
+        for name in faults:
+            failed.setdefault(name, []).append(case)
+    if unknown:
+        message = f"{_named(unknown, 'critical case')} ended in an error, which is not a pass."
+        yield Obstacle(decision="invalid", code="critical_error", message=message, cases=listed(unknown))
+    for name, cases in failed.items():
+        message = f"{_named(cases, 'critical case')} failed {name}; a critical case must pass every repeat."
+        yield Obstacle(decision="failed", code="critical_failed", message=message, check=name, cases=listed(cases))
+
+
+def unchecked_critical_cases(run: Run, verdicts: Verdicts) -> Iterator[Caution]:
+    gating = [verdicts[name] for name, check in run.setup.checks.items() if not check.advisory]
+    unchecked = [
+        case
+        for case in run.measured
+        if case.critical
+        and case.expected_score is None
+        and not any(counts.scored or counts.errors for by_case in gating if (counts := by_case.get(case.id)))
+    ]
+    if unchecked:
+        message = f"No gating check applied to {_named(unchecked, 'critical case')}. Add one that does."
+        yield Caution("critical_unchecked", message, listed(unchecked))
+
+
+def floors(run: Run, verdicts: Verdicts, results: Mapping[str, CheckResult]) -> Iterator[Obstacle]:
+    for name, check in run.setup.checks.items():
+        rate = results[name].rate
+        if check.advisory or not check.min_rate:
+            continue
+        floor = f"its `min_rate` of {percent(check.min_rate)}"
+        if rate is None and not _out_of_scope(run, name, check):
+            message = f"{name} neither passed nor failed on any case, so it cannot meet {floor}."
+            yield Obstacle(decision="failed", code="min_rate", message=message, check=name)
+        elif rate is not None and rate < check.min_rate - EPSILON:
+            failing = _failing(run, verdicts, name)
+            message = f"{name} is at {percent(rate)}, below {floor}: it failed on {_named(failing)}."
+            yield Obstacle(decision="failed", code="min_rate", message=message, check=name, cases=listed(failing))
+
+
+def failed_assertions(run: Run, verdicts: Verdicts) -> Iterator[Obstacle]:
+    """The lab's rule where there is no baseline."""
+    for name, check in run.setup.checks.items():
+        if not check.advisory and any(counts.failed for counts in verdicts[name].values()):
+            cases = _failing(run, verdicts, name)
+            message = f"{name} failed on {_named(cases)}."
+            yield Obstacle(decision="failed", code="assertion_failed", message=message, check=name, cases=listed(cases))
+
+
+def _out_of_scope(run: Run, name: str, check: CheckRecord) -> bool:
+    """Whether the check's cases may all be among those that this run was not asked for."""
+    if check.own:
+        owners = [case for case in run.cases if name in case.own_checks]
+        return not owners or not all(case.samples for case in owners)
+    left_out = (case for case in run.cases if not case.samples and case.skip is None)
+    return any(not check.tags or set(check.tags) & set(case.tags) for case in left_out)
+
+
+def _failing(run: Run, verdicts: Verdicts, name: str) -> list[CaseRecord]:
+    return [case for case in run.measured if (counts := verdicts[name].get(case.id)) and counts.failed]
+
+
+def _named(cases: Sequence[CaseRecord], noun: str = "case") -> str:
+    ids = listed(cases)
+    return counted(len(cases), noun) + (f" ({some(ids)})" if ids else "")

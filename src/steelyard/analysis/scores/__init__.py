@@ -1,0 +1,1 @@
+"""Metrics for systems that give scores."""

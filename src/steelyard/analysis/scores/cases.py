@@ -1,0 +1,88 @@
+"""The cases behind a grader's metrics that a person should look at. Holdout cases are counted and never named."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from steelyard.analysis.scores.metrics import METRICS, ScoreMetrics, deltas_of, measure, plain_score, scores_of
+from steelyard.core.run import CaseRecord, Sample
+
+SHORT_EXPLANATION = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class FullMarks:
+    """The answers that deserve `max_score`."""
+
+    cases: int
+    marked_down: float
+    """The share of them that lose points."""
+    ids: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SuspiciousZeros:
+    """Zeros with next to no explanation, which are often failures in disguise."""
+
+    samples: int
+    counted_exact: int
+    """Those that met an expected score of 0."""
+    ids: list[str]
+    without: ScoreMetrics
+
+
+def listed(cases: Iterable[CaseRecord]) -> list[str]:
+    return [case.id for case in cases if not case.holdout]
+
+
+def deserves_full_marks(case: CaseRecord) -> bool:
+    expected, top = case.expected_score, case.max_score
+    return expected is not None and top is not None and plain_score(top - expected) == 0
+
+
+def full_marks(cases: Sequence[CaseRecord]) -> FullMarks | None:
+    losses = [(case, METRICS["under"].of_case(case)) for case in cases if deserves_full_marks(case) and scores_of(case)]
+    if not losses:
+        return None
+    share = sum(loss for _, loss in losses) / len(losses)
+    return FullMarks(cases=len(losses), marked_down=share, ids=listed(case for case, loss in losses if loss))
+
+
+def suspicious_zeros(cases: Sequence[CaseRecord]) -> SuspiciousZeros | None:
+    shortest = _shortest_credible([sample for case in cases for sample in case.samples if sample.score is not None])
+
+    def credible(sample: Sample) -> bool:
+        return sample.score != 0 or (sample.explanation_length or 0) >= shortest
+
+    accused, cleaned = [], []
+    samples = counted_exact = 0
+    for case in cases:
+        kept = tuple(filter(credible, case.samples))
+        if dropped := len(case.samples) - len(kept):
+            accused.append(case)
+            samples += dropped
+            counted_exact += dropped * (case.expected_score == 0)
+        cleaned.append(replace(case, samples=kept) if dropped else case)
+    if not accused:
+        return None
+    return SuspiciousZeros(samples=samples, counted_exact=counted_exact, ids=listed(accused), without=measure(cleaned))
+
+
+def _shortest_credible(samples: list[Sample]) -> float:
+    """Short is measured against the system's habit, so one that never explains, or writes only "0", is not accused."""
+    lengths = [sample.explanation_length for sample in samples if sample.explanation_length and sample.score]
+    longest = max((sample.explanation_length or 0 for sample in samples), default=0)
+    return min(SHORT_EXPLANATION, (statistics.median(lengths) if lengths else longest) / 2)
+
+
+def stable_and_flaky(cases: Sequence[CaseRecord]) -> tuple[list[str], list[str]]:
+    """The cases that are wrong in the same direction on every repeat, and the others whose score varies."""
+    stable, flaky = [], []
+    for case in cases:
+        if len(case.samples) < 2 or len(deltas := deltas_of(case)) < 2:
+            continue
+        if min(deltas) > 0 or max(deltas) < 0:
+            stable.append(case)
+        elif min(deltas) != max(deltas):
+            flaky.append(case)
+    return listed(stable), listed(flaky)

@@ -1,0 +1,35 @@
+"""Every reason to doubt a run's figures."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from steelyard.cli import options as o
+from steelyard.core.errors import SteelyardError
+
+
+def audit(
+    suite: o.SuiteArgument = o.HERE,
+    run: Annotated[str | None, Option("--run", metavar="RUN", help="A stored run; by default, the latest.")] = None,
+    outputs: Annotated[Path | None, Option(metavar="FILE", help="Make a run of recorded outputs and audit it.")] = None,
+    json: o.JsonOption = None,
+) -> None:
+    """Show every warning about a run, and what its figures do not show."""
+    import shutil
+
+    from steelyard.analysis.audit import blind_spots
+    from steelyard.api import history, running
+    from steelyard.api.result import material_of
+    from steelyard.cli.console import say, write_json
+    from steelyard.reports.terminal.audit import audit_lines
+
+    if run and outputs:
+        raise SteelyardError("give --run for a stored run or --outputs for recorded outputs, not both.")
+    result = running.run(suite, outputs=outputs) if outputs else history.load_result(run or "latest", suite=suite)
+    audited = material_of(result).run
+    unseen = blind_spots(audited, result)
+    if not write_json(json, result.to_json() | {"blind_spots": unseen}):
+        for line in audit_lines(result, unseen, min(max(shutil.get_terminal_size((120, 0)).columns, 60), 120)):
+            say(line.text, line.style)
+    raise Exit(int(any(warning.code in audited.setup.warnings.fatal for warning in result.warnings)))

@@ -1,0 +1,70 @@
+"""Commands on the baseline."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from steelyard.cli import options as o
+
+
+def accept(
+    suite: o.SuiteArgument = o.HERE,
+    run_hash: Annotated[str | None, Option("--hash", metavar="HASH", help="The run's whole hash.")] = None,
+    by: o.ByOption = None,
+    reason: o.ReasonOption = None,
+    sign: Annotated[Path | None, Option(metavar="KEYFILE", help="Sign with this SSH key.")] = None,
+) -> None:
+    """Make the run with that hash the baseline. A terminal asks for what is left out."""
+    import sys
+
+    from steelyard.analysis.wording import counted
+    from steelyard.api.baselines import accept_hash
+    from steelyard.api.history import load_result
+    from steelyard.cli.console import given_or_asked, say
+    from steelyard.config.loading import load_home
+
+    home, latest = load_home(suite), None
+    if run_hash is None and sys.stdin.isatty():
+        result = load_result(suite=suite)
+        latest = result.hash
+        say(f"The latest run is {result.run_id}. {result.summary}")
+    run_hash = given_or_asked(run_hash, "--hash", "Hash of the run to accept", latest)
+    by, reason = given_or_asked(by, "--by", "Your name"), given_or_asked(reason, "--reason", "Why accept it")
+    run = accept_hash(home, run_hash.strip(), by=by, reason=reason, key=sign).run
+    say(f"Run {run.id}, of {counted(len(run.measured), 'case')}, is now the baseline. Commit {home.baseline.name}.")
+
+
+def verify(suite: o.SuiteArgument = o.HERE, json: o.JsonOption = None) -> None:
+    """Check that the baseline is intact, and signed where that is required."""
+    from steelyard.api.baselines import verified_baseline
+    from steelyard.cli.console import say, write_json
+
+    baseline, signer = verified_baseline(suite)
+    approval = baseline.approved.approval
+    assert approval
+    facts = {"id": baseline.id, "hash": baseline.run.hash, "by": approval.by, "at": approval.at, "signer": signer}
+    if write_json(json, {"format": 1, "intact": True, **facts, "reason": approval.reason}):
+        return
+    say(f"The baseline is intact: {baseline.id}", "green")
+    advanced = " It has been advanced since." if baseline.approval is None else ""
+    say(f"Approved by {approval.by} at {approval.at}: {approval.reason}{advanced}")
+    if signer:
+        say(f"Signed by {signer}.")
+
+
+def status(suite: o.SuiteArgument = o.HERE, json: o.JsonOption = None) -> None:
+    """Exit 1 if today's configuration is not the one that the baseline measured."""
+    from steelyard.api.baselines import changes_since_baseline
+    from steelyard.cli.console import say, write_json
+    from steelyard.reports.wording import listing
+
+    changes = changes_since_baseline(suite)
+    if not write_json(json, {"format": 1, "current": not changes, "changed": list(changes), "changes": changes}):
+        if changes:
+            say("The baseline was measured on another configuration. Run the suite to see what these did:", "red")
+        else:
+            say("The baseline was measured on today's configuration.", "green")
+        for part, pieces in changes.items():
+            say(f"  {part}: {listing(pieces, 10)}")
+    raise Exit(1 if changes else 0)

@@ -1,0 +1,48 @@
+"""Measuring a judge against labels."""
+
+from typing import Annotated
+
+from typer import Exit, Option
+
+from steelyard.cli import options as o
+
+Floor = Annotated[float | None, Option(metavar="X", help="Exit 1 below this, such as 0.8.")]
+
+
+def calibrate(
+    suite: o.SuiteArgument = o.HERE,
+    *,
+    check: o.JudgeOption,
+    labels: o.LabelsOption = None,
+    repeats: Annotated[int, Option(metavar="N", min=1, help="Ask this often, to see the judge waver.")] = 1,
+    min_kappa: Floor = None,
+    min_agreement: Floor = None,
+    min_tpr: Floor = None,
+    min_tnr: Floor = None,
+    no_cache: o.NoCacheOption = False,
+    concurrency: o.ConcurrencyOption = None,
+    json: o.JsonOption = None,
+    html: o.HtmlOption = None,
+) -> None:
+    """Measure how often a judge agrees with people's labels."""
+    from steelyard.api.calibrating import calibrate as measure
+    from steelyard.api.calibrating import files_of_judge
+    from steelyard.cli.console import progress_bar
+    from steelyard.cli.presenting import Destinations, present_lines
+    from steelyard.reports.terminal.calibration import calibration_lines
+
+    def page() -> str:
+        from steelyard.reports.html import calibration_page
+
+        return calibration_page(result)
+
+    to = Destinations(json=json, html=html)
+    to.check(suite, labels, *files_of_judge(suite, check))
+    floors = {"min_kappa": min_kappa, "min_agreement": min_agreement, "min_tpr": min_tpr, "min_tnr": min_tnr}
+    asking = {"repeats": repeats, "cache": not no_cache, "concurrency": concurrency}
+    with progress_bar() as progress:
+        result = measure(suite, check=check, labels=labels, progress=progress, **floors, **asking)
+    to.write_with_page(result.to_json(), page)
+    if not to.takes_standard_output:
+        present_lines(lambda width: calibration_lines(result, width))
+    raise Exit(result.exit_code)

@@ -1,0 +1,97 @@
+"""A pull request comment or job summary: the decision, its causes, the first failures, the rates."""
+
+from collections.abc import Iterator, Sequence
+from typing import TextIO
+
+from steelyard.analysis.document import Document
+from steelyard.analysis.wording import counted
+from steelyard.reports import sentences
+from steelyard.reports.failures import Failure, first_failures
+from steelyard.reports.markdown.text import code, code_block, prose, table_row
+from steelyard.reports.material import Material
+from steelyard.reports.rate_table import HEADINGS, RateRow, rate_rows
+from steelyard.reports.score_lines import score_lines
+from steelyard.reports.wording import call_lines, one_line
+
+MOST_BYTES = 60_000
+"""GitHub takes 65,536 characters in a comment. The rest is room for what a job adds."""
+
+_FAILURES_IN_VIEW = 3
+_SIGNS = {0: "✅", 1: "❌", 3: "⚠️"}
+
+
+def write_markdown(material: Material, file: TextIO) -> None:
+    # Every text is cut to a length, so with one entry in each list the whole is short enough for any run.
+    for most in (10, 5, 2, 1):
+        text = "\n\n".join(_blocks(material, most)) + "\n"
+        if len(text.encode()) <= MOST_BYTES:
+            break
+    file.write(text)
+
+
+def _blocks(material: Material, most: int) -> Iterator[str]:
+    document = material.document
+    if document.comparison and document.comparison.moved:
+        yield f"> **{prose(document.comparison.moved, 1500)}**"
+    sign = _SIGNS[3 if document.decision == "inconclusive" and not document.exit_code else document.exit_code]
+    yield f"## {sign} {code(document.suite, 80)}: {document.decision.replace('_', ' ')}"
+    yield prose(document.summary)
+    causes = [obstacle.message for obstacle in document.obstacles if obstacle.message not in document.summary]
+    yield from _bullets(causes, most, "cause")
+    yield from _bullets([each.explanation for each in (*document.regressions, *document.inconclusive)], most, "drop")
+    yield from map(prose, sentences.changes(document))
+    yield from _rates(document, most * 4)
+    if scores := score_lines(document):
+        yield code_block(one_line(line, 300) for line in scores)
+    yield from _failures(first_failures(material, most), _FAILURES_IN_VIEW if document.exit_code else 0)
+    if document.warnings:
+        yield "### Warnings"
+        yield from _bullets([f"{each.code}: {each.message}" for each in document.warnings], most, "warning")
+    about = [*map(prose, (sentences.extent(document), *call_lines(document))), f"hash {code(document.hash)}"]
+    yield f"<sub>{'<br>'.join(about)}</sub>"
+
+
+def _bullets(texts: Sequence[str], most: int, noun: str) -> Iterator[str]:
+    lines = [f"- {prose(text)}" for text in texts[:most]]
+    if hidden := len(texts[most:]):
+        lines.append(f"- {_left_out(hidden, noun)}")
+    if lines:
+        yield "\n".join(lines)
+
+
+def _left_out(count: int, noun: str) -> str:
+    return f"_{counted(count, f'more {noun}')} in the HTML report._"
+
+
+def _rates(document: Document, most: int) -> Iterator[str]:
+    rows, hidden = rate_rows(document, most)
+    if not rows:
+        return
+    columns = len(HEADINGS) - (document.comparison is None)
+    head = [[*HEADINGS[:columns], ""], ["---", *["---:"] * (columns - 1), "---"]]
+    yield "\n".join(map(table_row, [*head, *(_cells(row, columns) for row in rows)]))
+    if hidden:
+        yield _left_out(hidden, "row")
+    yield from map(prose, sentences.calibrations(document, most // 4))
+    yield from map(prose, sentences.sensitivity(document))
+
+
+def _cells(row: RateRow, columns: int) -> list[str]:
+    name = f"**{code(row.check, 60)}**" if row.tag is None else f"&emsp;{code(row.tag, 60)}"
+    return [name, *row.cells()[1:columns], "; ".join(row.remarks()).replace("REGRESSION", "**REGRESSION**")]
+
+
+def _failures(failures: Sequence[Failure], in_view: int) -> Iterator[str]:
+    if failures:
+        yield "### First failures"
+    yield from map(_failure, failures[:in_view])
+    if folded := failures[in_view:]:
+        yield f"<details><summary>{counted(len(folded), 'more case' if in_view else 'case')}</summary>"
+        yield from map(_failure, folded)
+        yield "</details>"
+
+
+def _failure(failure: Failure) -> str:
+    texts = {"reason": failure.reason} | sentences.texts_of(failure)
+    lines = (f"{label:<7}{one_line(text, 400) or '(empty)'}" for label, text in texts.items())
+    return f"**{code(failure.case.id, 100)}** on {code(failure.check, 60)}\n\n{code_block(lines)}"

@@ -1,0 +1,1 @@
+"""The system on a Ray cluster. Only `--executor ray` imports this."""

@@ -20,11 +20,11 @@ def from_json(fields: dict[str, Any]) -> Document:
     """Keys that this release does not know are passed over: a later one may add some within the same format."""
     if isinstance(found := fields.get("format"), int) and found > FORMAT:
         raise SteelyardError(
-            f"This result document has format {found}, and this release reads up to {FORMAT}. Upgrade Steelyard."
+            f"this result document has format {found}, and this release reads up to {FORMAT}. Upgrade Steelyard."
         )
     try:
         return TypeAdapter(Document).validate_python(fields)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
-        raise SteelyardError(f"This is not a Steelyard result document: `{place}`: {first['msg']}.") from None
+        raise SteelyardError(f"this is not a Steelyard result document: `{place}`: {first['msg']}.") from None

@@ -22,9 +22,9 @@ def accept(
 ) -> Baseline:
     """The run as an approved baseline. Without transcripts it holds no outputs."""
     if not by.strip():
-        raise SteelyardError("An approval needs the name of who gives it, and --by is blank.")
+        raise SteelyardError("an approval needs the name of who gives it, and --by is blank.")
     if not reason.strip():
-        raise SteelyardError("An approval needs a reason, and --reason is blank. Say why this run is good enough.")
+        raise SteelyardError("an approval needs a reason, and --reason is blank. Say why this run is good enough.")
     now = datetime.now(UTC).isoformat(timespec="seconds")
     return _successor(run, transcripts, previous, Approval(by.strip(), now, reason.strip(), run.hash))
 
@@ -61,7 +61,7 @@ def _successor(
 
 
 def _refuse_partial(run: Run) -> None:
-    refusal = f"Run {run.id} cannot become the baseline"
+    refusal = f"run {run.id} cannot become the baseline"
     if run.unfinished is not None:
         raise SteelyardError(
             f"{refusal}: it is unfinished ({run.unfinished}). Finish it with `steelyard run --resume`."

@@ -42,7 +42,7 @@ def bind_local(check: JudgeCheck, models: Models) -> Callable[[Case, Material], 
         params = _Params.model_validate(options.params)
     except ValidationError as error:
         faults = " ".join(message for _, message in explain(error, _Params))
-        raise SteelyardError(f"The `params` of the local model '{check.model}': {faults}") from error
+        raise SteelyardError(f"the `params` of the local model '{check.model}': {faults}") from error
     weights = find_weights(options.model, params.revision, models.folder)
     cache = models.cache
 

@@ -24,7 +24,7 @@ def bind_pairwise(check: JudgeCheck, models: Models) -> Callable[[Case, Output, 
     """Compares on the check's criterion, minding `negate`. A reply that names no winner raises SampleError."""
     name = check.name or check.kind
     if not check.criterion_text():
-        raise SteelyardError(f"The prompt of '{name}' judges one output. To compare two, give it a `criterion` too.")
+        raise SteelyardError(f"the prompt of '{name}' judges one output. To compare two, give it a `criterion` too.")
     model = chat_model(models, check.model, f"compare two outputs for '{name}'")
     question = Question(
         builtin_prompt("pairwise"),

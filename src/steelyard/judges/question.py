@@ -60,5 +60,5 @@ class Question:
 def chat_model(models: Models, name: str, job: str) -> Model:
     """A model that can be asked a question, which a local one cannot."""
     if models.options(name).provider == "local":
-        raise SteelyardError(f"The local model '{name}' cannot {job}. Name a language model as the `model` for that.")
+        raise SteelyardError(f"the local model '{name}' cannot {job}. Name a language model as the `model` for that.")
     return models.get(name)

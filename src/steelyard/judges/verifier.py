@@ -64,7 +64,7 @@ async def averify(
         options = model if isinstance(model, Provider) else ModelOptions.model_validate(model)
     except ValidationError as error:
         faults = " ".join(message for _, message in explain(error, ModelOptions))
-        raise SteelyardError(f"The verifier's `model`: {faults}") from error
+        raise SteelyardError(f"the verifier's `model`: {faults}") from error
     models = Models({"verifier": options}, env=os.environ, folder=Path.cwd(), cache=None)
     verifier = Verifier(chat_model(models, "verifier", "verify a finding"), question, criterion)
     try:

@@ -33,7 +33,7 @@ def find_weights(model: str, revision: str | None, folder: Path) -> Weights:
     if not place.is_dir():
         if model.startswith(".") or Path(model).is_absolute():
             raise SteelyardError(
-                f"There is no model folder '{model}'. Paths in a suite are relative to the suite file."
+                f"there is no model folder '{model}'. Paths in a suite are relative to the suite file."
             )
         return Weights(model, revision)
     hashes = {}
@@ -67,7 +67,7 @@ class NliModel:
             raise
         except Exception as error:  # the hub, the tokenizer and each weights format have errors of their own
             raise SteelyardError(
-                f"The local model '{weights.source}' cannot be loaded. Give its name on Hugging Face, or a folder "
+                f"the local model '{weights.source}' cannot be loaded. Give its name on Hugging Face, or a folder "
                 f"relative to the suite. {describe(error).splitlines()[0]}"
             ) from error
         self._model.float().eval()  # half precision is slow on a CPU

@@ -97,7 +97,7 @@ def _refuse_redirection(target: Snapshot, path: Path, suite_file: Path, suite: d
     proper = target.folder / before
     if now != before and target.name(proper) != target.name(path) and target.read(proper) is not None:
         raise SteelyardError(
-            f"This branch changes the suite's `baseline` from {before} to {now}, and under --baseline-ref only "
+            f"this branch changes the suite's `baseline` from {before} to {now}, and under --baseline-ref only "
             f"{target.ref} says which baseline counts. Undo that, or pass `--baseline {_shown(proper)}`."
         )
 

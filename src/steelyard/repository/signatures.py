@@ -23,7 +23,7 @@ class NotTrusted(SteelyardError):
 def sign(baseline: Baseline, key: Path) -> Baseline:
     """`key` is a private key, or the public half of one that ssh-agent holds. The id stays the same."""
     if baseline.approval is None:
-        raise SteelyardError("Only an approved baseline can be signed, and this one was advanced. Accept a run first.")
+        raise SteelyardError("only an approved baseline can be signed, and this one was advanced. Accept a run first.")
     with TemporaryDirectory() as scratch:
         # A file, not standard input, which stays free for ssh-keygen to ask for a passphrase.
         message = Path(scratch, "id")
@@ -31,7 +31,7 @@ def sign(baseline: Baseline, key: Path) -> Baseline:
         done = _ssh_keygen("sign", "-n", NAMESPACE, "-f", key.expanduser(), message)
         if done.returncode:
             raise SteelyardError(
-                f"Cannot sign with {key}: {_complaint(done)} Give a private SSH key, or a public one that "
+                f"cannot sign with {key}: {_complaint(done)} Give a private SSH key, or a public one that "
                 "ssh-agent holds. The baseline is unchanged."
             )
         return baseline.with_signature(message.with_suffix(".sig").read_text(encoding="ascii"))
@@ -76,7 +76,7 @@ def _ssh_keygen(*arguments: str | Path, stdin: str | None = None) -> subprocess.
         )
     except OSError as error:
         raise SteelyardError(
-            f"Signatures need ssh-keygen, which cannot be started ({error.strerror}). Install the OpenSSH client."
+            f"signatures need ssh-keygen, which cannot be started ({error.strerror}). Install the OpenSSH client."
         ) from error
 
 

@@ -63,13 +63,13 @@ def test_an_advanced_baseline_stands_on_the_signature_of_the_approved_one(review
     assert signer(advance(later, None, sign(approve(), reviewer.path)), reviewer.allowed()) == reviewer.principal
     with pytest.raises(NotTrusted):
         signer(advance(later, None, approve()), reviewer.allowed())
-    with pytest.raises(SteelyardError, match="Only an approved baseline"):
+    with pytest.raises(SteelyardError, match="only an approved baseline"):
         sign(advance(later, None, approve()), reviewer.path)
 
 
 @pytest.mark.usefixtures("key_folder")
 def test_a_missing_key_or_program_is_named(tmp_path, monkeypatch):
-    with pytest.raises(SteelyardError, match=r"Cannot sign with .*absent"):
+    with pytest.raises(SteelyardError, match=r"cannot sign with .*absent"):
         sign(approve(), tmp_path / "absent")
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(SteelyardError, match="need ssh-keygen"):

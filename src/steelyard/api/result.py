@@ -51,7 +51,8 @@ def result_of(home: Home, run: Run, document: Document, earlier: Earlier | None)
         with Database(home.folder) as database:
             return Runs(database).history(run.setup.suite, _HISTORY)
 
-    return Result(**vars(document), _material=Material(document, run, transcripts, earlier, history), _home=home)
+    material = Material(document, run, transcripts, earlier, history, home.argument())
+    return Result(**vars(document), _material=material, _home=home)
 
 
 def material_of(result: Result) -> Material:

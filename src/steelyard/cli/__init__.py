@@ -5,24 +5,38 @@ import io
 import os
 import signal
 import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
 
 from steelyard.core.errors import SteelyardError
+
+if TYPE_CHECKING:
+    import typer
 
 
 def main() -> None:
     # Imports and results are long-lived, and at Python's default the collector spends a fifth of a run rereading them.
     gc.set_threshold(100_000)
 
+    import typer
+
     from steelyard.cli.app import app
+    from steelyard.cli.options import HERE, suggesting
 
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a console that lacks a character must not end a run
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # CI's cancel is handled like Ctrl-C
+    given: dict[str, Path] = {}
     try:
-        app(_with_json_path(sys.argv[1:]), prog_name="steelyard")
+        sys.exit(app(_with_json_path(sys.argv[1:]), prog_name="steelyard", obj=given, standalone_mode=False))
     except SteelyardError as error:
-        _fail(str(error))
+        _fail(suggesting(str(error), given.get("suite", HERE)))
+    except typer.Abort:  # at a question
+        print(file=sys.stderr)
+        sys.exit(130)
+    except typer.TyperException as error:
+        _fail_usage(error.format_message(), getattr(error, "ctx", None))
     except Exception as error:
         # Python's own exit status would be 1, which reads as a regression.
         if os.environ.get("STEELYARD_DEBUG"):
@@ -46,7 +60,21 @@ def _with_json_path(arguments: list[str]) -> list[str]:
     return filled
 
 
-def _fail(message: str) -> None:
+def _fail_usage(message: str, context: "typer.Context | None") -> NoReturn:
+    """Typer's complaint about a call, in the style of every other error."""
+    if message.startswith("Usage:"):  # the help of a group that was given no command
+        print(message, file=sys.stderr)
+        sys.exit(2)
+    advice = f"`{context.command_path if context else 'steelyard'} --help` says how to call it."
+    names = {name for parameter in context.command.params for name in parameter.opts} if context else set()
+    if "suite" in names and message.startswith("No such option: --suite"):
+        message, advice = "this command has no --suite", "Name the suite without it."
+    elif "--suite" in names and "extra argument" in message:
+        advice = "This command takes the suite as --suite SUITE."
+    _fail(f"{message[:1].lower()}{message[1:]}{'' if message.endswith(('.', '?')) else '.'} {advice}")
+
+
+def _fail(message: str) -> NoReturn:
     from steelyard.cli.console import complain
 
     complain(f"error: {message}")

@@ -11,7 +11,7 @@ import typer
 
 from steelyard.core.errors import SteelyardError
 from steelyard.files.text import write_text
-from steelyard.reports.wording import one_line, printable
+from steelyard.reports.wording import aligned, one_line, printable
 
 STANDARD_OUTPUT = Path("-")
 
@@ -21,7 +21,17 @@ def say(text: str = "", style: str = "") -> None:
     words = style.split()
     colour = next((word for word in words if word not in ("bold", "dim")), None)
     styled = typer.style(printable(text), fg=colour, bold="bold" in words or None, dim="dim" in words or None)
-    typer.echo(styled if words and not os.environ.get("NO_COLOR") else printable(text))
+    with reader_may_leave():
+        typer.echo(styled if words and not os.environ.get("NO_COLOR") else printable(text))
+
+
+@contextmanager
+def reader_may_leave() -> Iterator[None]:
+    """A reader that stops early, such as `head`, must not change the exit code."""
+    try:
+        yield
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def complain(text: str) -> None:
@@ -31,15 +41,14 @@ def complain(text: str) -> None:
 def say_table(rows: Sequence[Iterable[object]]) -> None:
     """The first row is the heading."""
     cells = [[one_line("" if cell is None else str(cell), 100) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for number, row in enumerate(cells):
-        say("  ".join(map(str.ljust, row, widths)).rstrip(), "" if number else "dim")
+    for number, line in enumerate(aligned(cells, left=len(cells[0]))):
+        say(line.rstrip(), "" if number else "dim")
 
 
 def write_json(path: Path | None, document: object) -> bool:
     """Write the document if it was asked for. True where it took standard output, so nothing else may be printed."""
     if path == STANDARD_OUTPUT:
-        print(json.dumps(document, indent=2, allow_nan=False))  # in ASCII, which no locale can garble
+        say(json.dumps(document, indent=2, allow_nan=False))  # in ASCII, which no locale can garble
     elif path:
         write_text(path.absolute(), json.dumps(document, indent=2, allow_nan=False, ensure_ascii=False) + "\n")
     return path == STANDARD_OUTPUT

@@ -3,14 +3,15 @@
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
 from pydantic import ValidationError
 
-from steelyard.cli.console import STANDARD_OUTPUT, write_json
+from steelyard.cli.console import STANDARD_OUTPUT, reader_may_leave, write_json
+from steelyard.cli.named_files import files_named_in
 from steelyard.config.loading import load_home, read_suite_file
 from steelyard.core.errors import SteelyardError
 from steelyard.datasets.rows import find_files
@@ -77,10 +78,12 @@ def _writer(kind: str) -> Callable[[Material, TextIO], None]:
     return write
 
 
-def _standard_output() -> TextIO:
+@contextmanager
+def _standard_output() -> Iterator[TextIO]:
     """In UTF-8 like the files, since it is sure to be redirected."""
     sys.stdout.flush()
-    return os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8", newline="")
+    with reader_may_leave(), os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8", newline="") as file:
+        yield file
 
 
 def _problem(path: Path, suite: Path | None, inputs: tuple[Path | None, ...]) -> str | None:
@@ -94,7 +97,7 @@ def _problem(path: Path, suite: Path | None, inputs: tuple[Path | None, ...]) ->
         return "is a pipe or a device. Name a file, or - for standard output."
     own = [*filter(None, inputs), *(_files_of(suite) if suite else ())]
     if os.path.realpath(path) in map(os.path.realpath, own):
-        return "would overwrite the suite, its cases, its outputs or its baseline. Name another file."
+        return "would overwrite the suite, its baseline or a file that the run reads. Name another file."
     return None
 
 
@@ -102,4 +105,5 @@ def _files_of(suite: Path) -> Iterator[Path]:
     with suppress(SteelyardError, ValidationError):  # the command itself says what is wrong with the suite
         file = read_suite_file(suite)
         yield from (file.path, load_home(suite).baseline)
+        yield from files_named_in(file.data | {"cases": None}, file.path.parent)
         yield from find_files(CaseSource.model_validate(file.data.get("cases")), file.path.parent)

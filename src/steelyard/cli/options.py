@@ -1,14 +1,35 @@
 """Arguments and options that several commands share, so that each reads the same everywhere."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 HERE = Path()
 
-SuiteArgument = Annotated[Path, Argument(metavar="[SUITE]", help="A suite file, or its folder.", show_default=False)]
-SuiteOption = Annotated[Path, Option("--suite", metavar="SUITE", help="A suite file, or its folder.")]
+
+def as_argument(suite: Path) -> str:
+    """What a suggested command needs for it to mean this suite."""
+    return "" if suite == HERE else f" {shlex.quote(str(suite))}"
+
+
+def suggesting(message: str, suite: Path) -> str:
+    """The message, with each command that it suggests made to work from where the user stands."""
+    from steelyard.reports.wording import for_suite
+
+    return for_suite(message, as_argument(suite))
+
+
+def _note_suite(context: Context, suite: Path) -> Path:
+    """For `main`, which prints the errors."""
+    context.ensure_object(dict)["suite"] = suite
+    return suite
+
+
+_SUITE = "A suite file, or its folder; by default, the current folder."
+SuiteArgument = Annotated[Path, Argument(metavar="SUITE", help=_SUITE, show_default=False, callback=_note_suite)]
+SuiteOption = Annotated[Path, Option("--suite", metavar="SUITE", help=_SUITE, show_default=False, callback=_note_suite)]
 RunArgument = Annotated[str, Argument(metavar="RUN", help="`latest`, `previous`, or the start of a run's id or hash.")]
 
 JsonOption = Annotated[
@@ -28,7 +49,7 @@ AdvanceBaselineOption = Annotated[bool, Option("--advance-baseline", help="After
 
 JudgeOption = Annotated[str, Option("--check", metavar="NAME", help="The judge, by its name in the suite.")]
 LabelsOption = Annotated[
-    Path | None, Option("--labels", metavar="FILE", help="By default, labels/NAME.jsonl beside the suite.")
+    Path | None, Option("--labels", metavar="FILE", help="The labels; by default, labels/NAME.jsonl beside the suite.")
 ]
 NoCacheOption = Annotated[bool, Option("--no-cache", help="Make every call afresh.")]
 ConcurrencyOption = Annotated[int | None, Option("--concurrency", metavar="N", min=1, help="Calls in flight at once.")]

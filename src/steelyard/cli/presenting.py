@@ -30,11 +30,11 @@ def write_files(result: Result, to: Destinations) -> None:
     to.write(result.to_json(), material_of(result))
 
 
-def present(result: Result, to: Destinations, *, everything: bool = False) -> None:
+def present(result: Result, to: Destinations, *, everything: bool = False, stored: bool = True) -> None:
     write_files(result, to)
     if to.takes_standard_output:
         return
-    for line in summary_lines(material_of(result), _width(), everything=everything):
+    for line in summary_lines(material_of(result), _width(), everything=everything, stored=stored):
         say(line.text, line.style)
     if result.decision in ("no_baseline", "needs_approval") and not result.scope.narrowed_by():
         say("If this is what later runs should be held to:")

@@ -38,7 +38,7 @@ def generate_cases(target: Target, *, count: int, model: str, focus: str | None,
     try:
         model = choose_model(model, "judge", plan.suite)
     except ValueError as error:
-        raise SteelyardError(f"cases generate: {error}".replace("`model:`", "--model")) from None
+        raise SteelyardError(f"`cases generate` {error}".replace("`model:`", "--model")) from None
     examples = _examples(plan)
     fields = {"tags": list(dict.fromkeys([TAG, *tags]))}
     # Before the call is paid for: could the file take a case like this?

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from steelyard.analysis.document import CheckResult
-from steelyard.analysis.wording import counted
 from steelyard.reports import sentences
 from steelyard.reports.failures import Failure, first_failures
 from steelyard.reports.material import Material
 from steelyard.reports.terminal.summary import summary_lines
-from steelyard.reports.wording import listing, one_line, percent, printable
+from steelyard.reports.wording import counts, listing, one_line, percent, printable
 
 Status = Literal["passed", "failed", "error", "skipped"]
 
@@ -64,7 +63,7 @@ def _of_check(material: Material, name: str, failures: list[Failure]) -> Outcome
     lines = [one_line(line, 2000) for line in (*lines, _figures(check))]
     for failure in [each for each in failures if causes and each.check == name][:_FAILURES_A_CHECK]:
         lines += ["", one_line(f"{failure.case.id}: {failure.reason}", 500)]
-        lines += [f"  {label:<7}{one_line(text, 500)}" for label, text in sentences.texts_of(failure).items()]
+        lines += [f"  {line}" for line in sentences.labelled(sentences.texts_of(failure), 500)]
     return Outcome(status, one_line(message, 1000), "\n".join(lines))
 
 
@@ -81,5 +80,4 @@ def _causes(material: Material, name: str) -> Iterator[tuple[Status, str, list[s
 
 
 def _figures(check: CheckResult) -> str:
-    counts = f"{check.passed:,} passed, {check.failed:,} failed, {counted(check.errors, 'error')}"
-    return f"Rate {percent(check.rate)}: {counts}, {check.skipped:,} skipped." + " Advisory." * check.advisory
+    return f"Rate {percent(check.rate)}: {counts(check)}." + " Advisory." * check.advisory

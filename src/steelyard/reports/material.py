@@ -29,3 +29,5 @@ class Material:
     earlier: Earlier | None
     history: Callable[[], list[RunSummary]]
     """The suite's stored runs, newest first."""
+    suite_argument: str
+    """What a suggested command needs for it to mean this suite."""

@@ -42,6 +42,10 @@ class RateRow:
                 remarks.append(f"{check.errors_counted_as_failed:,} of the fails were errors")
         return [remark for remark in remarks if remark]
 
+    def is_flawless(self) -> bool:
+        as_before = self.difference is None or self.difference.outcome == "same"
+        return as_before and not self.tally.failed and not self.tally.errors
+
     def importance(self) -> tuple[bool, bool, bool, float]:
         outcome = self.difference.outcome if self.difference else None
         rate = 1 if self.tally.rate is None else self.tally.rate
@@ -49,7 +53,7 @@ class RateRow:
 
 
 def rate_rows(document: Document, most: int | None = None) -> tuple[list[RateRow], int]:
-    """The rows, and how many were left out: past `most`, the best-looking go first."""
+    """The rows, and how many there was no room for: past `most`, the best-looking go first. None gives them all."""
     differences = {(d.check, d.tag): d for d in (document.comparison.differences if document.comparison else ())}
     rows = [
         RateRow(name, tag, tally, differences.get((name, tag)))
@@ -57,7 +61,9 @@ def rate_rows(document: Document, most: int | None = None) -> tuple[list[RateRow
         for tag, tally in ((None, check), *check.tags.items())
         if tag is None or tally.cases or tally.errors
     ]
-    if most is None or len(rows) <= most:
+    if most is None:
+        return rows, 0
+    if len(rows := _without_echoes(rows)) <= most:
         return rows, 0
     # Once there is no room for all, a tag that passed everything says no more than its check's row.
     telling = [row for row in rows if row.tag is None or row.tally.failed or row.tally.errors]
@@ -66,3 +72,18 @@ def rate_rows(document: Document, most: int | None = None) -> tuple[list[RateRow
         if len(with_row := kept | {(row.check, None), (row.check, row.tag)}) <= most:
             kept = with_row
     return [row for row in rows if (row.check, row.tag) in kept], len(rows) - len(kept)
+
+
+def _without_echoes(rows: list[RateRow]) -> list[RateRow]:
+    """Under a check that was and is at 100%, tags show only how many cases each has, and once is enough for that."""
+    tags: dict[str, set[str]] = {row.check: set() for row in rows}
+    for row in rows:
+        tags[row.check].update([row.tag] if row.tag is not None else [])
+    flawless = [row.check for row in rows if row.tag is None and row.is_flawless()]
+    shown = {tag for check in tags.keys() - flawless for tag in tags[check]}
+    echoes = set()
+    for check in reversed(flawless):  # suites tend to end with their most telling check
+        if tags[check] <= shown:
+            echoes.add(check)
+        shown |= tags[check]
+    return [row for row in rows if row.tag is None or row.check not in echoes]

@@ -6,7 +6,7 @@ from steelyard.analysis.document import Difference, Document
 from steelyard.analysis.scores.metrics import METRICS, ScoreMetrics
 from steelyard.analysis.scores.summary import Cell, ScoreSummary
 from steelyard.analysis.wording import counted
-from steelyard.reports.wording import listing, one_line
+from steelyard.reports.wording import aligned, listing, one_line
 
 _THREE = ("exact", "over", "under")
 _IDS_SHOWN = 20
@@ -94,7 +94,7 @@ def _slices(title: str, parts: Mapping[str, ScoreMetrics]) -> list[str]:
 
     exact, *rest = (METRICS[key].label for key in _THREE)
     heading = [f"By {one_line(title, 40)}", "cases", "errors", exact, "constant", *rest]
-    return _aligned([heading, *(row(f"  {one_line(name, 40)}", part) for name, part in parts.items())])
+    return aligned([heading, *(row(f"  {one_line(name, 40)}", part) for name, part in parts.items())])
 
 
 def _matrix(cells: Sequence[Cell]) -> list[str]:
@@ -106,9 +106,4 @@ def _matrix(cells: Sequence[Cell]) -> list[str]:
         [f"  expected {expected:g}", *(f"{samples.get((expected, score), 0):,}" for score in given)]
         for expected in sorted({cell.expected for cell in cells})
     ]
-    return _aligned([["Samples scored", *(f"{score:g}" for score in given)], *rows])
-
-
-def _aligned(rows: list[list[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) for name, *cells in rows]
+    return aligned([["Samples scored", *(f"{score:g}" for score in given)], *rows])

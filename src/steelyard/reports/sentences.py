@@ -1,12 +1,22 @@
 """What the terminal, Markdown and JUnit all say about a run. It quotes users' text, which each must keep as text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from steelyard.analysis.document import Document
 from steelyard.analysis.wording import counted
 from steelyard.core.case import as_text
 from steelyard.reports.failures import Failure
-from steelyard.reports.wording import answer_of, listing, percent, span
+from steelyard.reports.wording import answer_of, listing, one_line, percent, span
+
+
+def drops(document: Document) -> list[str]:
+    """Each regression and inconclusive drop. Why one counts is not said again for the next, where it is the same."""
+    explained, earlier = [], ""
+    for difference in (*document.regressions, *document.inconclusive):
+        fall, _, why = difference.explanation.rpartition(". ")
+        explained.append(f"{fall}." if fall and why == earlier else difference.explanation)
+        earlier = why
+    return explained
 
 
 def changes(document: Document) -> Iterator[str]:
@@ -33,8 +43,8 @@ def sensitivity(document: Document) -> Iterator[str]:
     """How much a green result is worth."""
     visible = document.comparison.smallest_visible_drop if document.comparison else {}
     if visible and document.exit_code == 0:
-        drops = [f"{name} {'none' if drop is None else percent(drop)[:-1]}" for name, drop in visible.items()]
-        yield f"Smallest drop this suite could have seen, in points (roughly): {listing(drops, 6)}"
+        sizes = [f"{name} {'none' if drop is None else percent(drop)[:-1]}" for name, drop in visible.items()]
+        yield f"Smallest drop this suite could have seen, in points (roughly): {listing(sizes, 6)}"
 
 
 def calibrations(document: Document, most: int | None = None) -> Iterator[str]:
@@ -62,6 +72,11 @@ def extent(document: Document) -> str:
     if options := document.scope.narrowed_by():
         facts.append(f"with {', '.join(options)}")
     return f"{document.suite}, run {document.run_id}: {', '.join(facts)}"
+
+
+def labelled(texts: Mapping[str, str], most: int) -> list[str]:
+    """A line for each text, cut to `most` characters, with its label in front."""
+    return [f"{label:<7}{one_line(text, most) or '(empty)'}" for label, text in texts.items()]
 
 
 def texts_of(failure: Failure) -> dict[str, str]:

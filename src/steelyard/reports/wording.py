@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from steelyard.analysis.document import Document, Interval
+from steelyard.analysis import wording
+from steelyard.analysis.document import Document, Interval, Tally
 from steelyard.analysis.wording import counted, some
 from steelyard.core.case import as_text
 from steelyard.core.output import Output
@@ -11,6 +12,16 @@ from steelyard.core.run import Usage
 
 # Control characters, which start terminal escapes, and the marks that reorder the text around them.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_COMMAND = re.compile(
+    r"`steelyard (?:(?:run|baseline accept|label|calibrate|probe references)|(?P<option>list|inbox|merge|show [\w-]+))"
+)
+
+
+def for_suite(text: str, argument: str) -> str:
+    """The commands that a message suggests, made to name the suite. `argument` is as `Home.argument` gives it."""
+    if not argument:
+        return text
+    return _COMMAND.sub(lambda match: match[0] + " --suite" * bool(match["option"]) + argument, text)
 
 
 def printable(text: str) -> str:
@@ -24,10 +35,22 @@ def one_line(text: str, most: int = 200) -> str:
 
 
 def percent(share: float | None) -> str:
-    """Never rounded to 0% or 100% when it is neither."""
-    if share is None:
-        return "-"
-    return f"{share if share in (0, 1) else min(max(share, 0.001), 0.999):.1%}"
+    """For a column of figures, where each has one decimal."""
+    return "-" if share is None else f"{float(wording.percent(share)[:-1]):.1f}%"
+
+
+def counts(tally: Tally) -> str:
+    return (
+        f"{tally.passed:,} passed, {tally.failed:,} failed, {counted(tally.errors, 'error')}, {tally.skipped:,} skipped"
+    )
+
+
+def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
+    """A table as lines: that many columns of names, set to the left, and then figures, set to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join([*map(str.ljust, row[:left], widths), *map(str.rjust, row[left:], widths[left:])]) for row in rows
+    ]
 
 
 def span(interval: Interval | None) -> str:
@@ -62,17 +85,18 @@ _ABOUT_THE_CALL = ("model", "tokens", "cost", "latency")
 def call_lines(document: Document) -> Iterator[str]:
     """For the system and the judges: who answered, and what it took."""
     for role, usage in document.usage.items():
-        if usage.calls and (facts := list(_facts(usage))):
+        replays_told = role == "system" and bool(document.replayed_samples)  # beside the count of samples
+        if usage.calls and (facts := list(_facts(usage, replays_told=replays_told))):
             yield f"{role}: {', '.join(facts)}"
 
 
-def _facts(usage: Usage) -> Iterator[str]:
+def _facts(usage: Usage, *, replays_told: bool) -> Iterator[str]:
     models = sorted(usage.models.items(), key=lambda entry: -entry[1])
     for model, calls in models[:3]:
         yield f"{model} in {calls:,} of {counted(usage.calls, 'call')}"
     if len(models) > 3:
         yield counted(len(models) - 3, "other model")
-    if usage.replayed:
+    if usage.replayed and not replays_told:
         yield f"{usage.replayed:,} replayed from the cache"
     if usage.retries:
         yield f"{usage.retries:,} retried"

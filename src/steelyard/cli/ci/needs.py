@@ -7,22 +7,20 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from os.path import isfile
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from steelyard.cli.named_files import files_named_in, texts_in
 from steelyard.config.environment import expand, read_environment
 from steelyard.config.loading import load_home, read_suite_file
-from steelyard.config.python_source import local_modules
 from steelyard.core.errors import SteelyardError
 from steelyard.core.secrets import secret_values
 from steelyard.datasets.cases import load_cases
 from steelyard.datasets.source import CaseSource
 from steelyard.providers.endpoints import PROVIDERS
 
-_FUNCTION = re.compile(r"([\w./]+?)(?:\.py)?:[\w.]+")
 _SET_BY_THE_RUNNER = re.compile(r"HOME|PATH|PWD|USER|CI|(?:CI|RUNNER|GITHUB)_(?!TOKEN$)\w+")
 
 
@@ -64,27 +62,22 @@ def _files(suite: dict[str, Any], folder: Path) -> Iterator[Path]:
         source = CaseSource.model_validate(suite.get("cases"))
         places.append(source.path)
         own_checks = [case.checks for case in load_cases(source, folder).cases]
-    yield from (folder / name for name in _texts([places, suite.get("workspace")]))
-    # Prompts, schemas, word lists, examples, programs: any text that names a file or a function counts.
-    for text in set(_texts([suite, own_checks])):
-        if isfile(folder / text):  # noqa: PTH113 (never raises, whatever the text)
-            yield folder / text
-        elif len(text) < 200 and (function := _FUNCTION.fullmatch(text)):
-            yield from local_modules(folder, function[1].replace("/", "."))
+    yield from (folder / name for name in texts_in([places, suite.get("workspace")]))
+    yield from files_named_in([suite, own_checks], folder)
 
 
 def _mentioned(written: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """Each `${NAME}`, and the sign of its default if it has one."""
-    for text in _texts(written):
+    for text in texts_in(written):
         yield from re.findall(r"(?<!\$)\$\{(\w+)(?:(:-)|\})", text)
 
 
 def _required(written: dict[str, Any], suite: dict[str, Any], values: Mapping[str, str]) -> Iterator[str]:
     yield from (name for name, has_default in _mentioned(written) if not has_default)
-    yield from _texts(_section(suite, "requires").get("env"))
+    yield from texts_in(_section(suite, "requires").get("env"))
     models = _section(suite, "models")
     for model in (_section(models, name) for name in models):
-        yield from _texts(model.get("api_key_env"))
+        yield from texts_in(model.get("api_key_env"))
         if (provider := str(model.get("provider", "openai"))) not in PROVIDERS:
             continue
         own_url, url_variable, key_variable = PROVIDERS[provider]
@@ -99,11 +92,3 @@ def _required(written: dict[str, Any], suite: dict[str, Any], values: Mapping[st
 
 def _section(keys: dict[str, Any], name: str) -> dict[str, Any]:
     return section if isinstance(section := keys.get(name), dict) else {}
-
-
-def _texts(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)

@@ -16,12 +16,11 @@ def audit(
     json: o.JsonOption = None,
 ) -> None:
     """Show every warning about a run, and what its figures do not show."""
-    import shutil
-
     from steelyard.analysis.audit import blind_spots
     from steelyard.api import history, running
     from steelyard.api.result import material_of
-    from steelyard.cli.console import say, write_json
+    from steelyard.cli.console import write_json
+    from steelyard.cli.presenting import present_lines
     from steelyard.reports.terminal.audit import audit_lines
 
     if run and outputs:
@@ -30,6 +29,5 @@ def audit(
     audited = material_of(result).run
     unseen = blind_spots(audited, result)
     if not write_json(json, result.to_json() | {"blind_spots": unseen}):
-        for line in audit_lines(result, unseen, min(max(shutil.get_terminal_size((120, 0)).columns, 60), 120)):
-            say(line.text, line.style)
+        present_lines(lambda _: audit_lines(material_of(result), unseen))
     raise Exit(int(any(warning.code in audited.setup.warnings.fatal for warning in result.warnings)))

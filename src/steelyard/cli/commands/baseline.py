@@ -16,6 +16,7 @@ def accept(
     sign: Annotated[Path | None, Option(metavar="KEYFILE", help="Sign with this SSH key.")] = None,
 ) -> None:
     """Make the run with that hash the baseline. A terminal asks for what is left out."""
+    import os
     import sys
 
     from steelyard.analysis.wording import counted
@@ -32,11 +33,12 @@ def accept(
     run_hash = given_or_asked(run_hash, "--hash", "Hash of the run to accept", latest)
     by, reason = given_or_asked(by, "--by", "Your name"), given_or_asked(reason, "--reason", "Why accept it")
     run = accept_hash(home, run_hash.strip(), by=by, reason=reason, key=sign).run
-    say(f"Run {run.id}, of {counted(len(run.measured), 'case')}, is now the baseline. Commit {home.baseline.name}.")
+    file = os.path.relpath(home.baseline)
+    say(f"Run {run.id}, of {counted(len(run.measured), 'case')}, is now the baseline. Commit {file}.")
 
 
 def verify(suite: o.SuiteArgument = o.HERE, json: o.JsonOption = None) -> None:
-    """Check that the baseline is intact, and signed where that is required."""
+    """Check that the baseline is intact, and signed if it must be."""
     from steelyard.api.baselines import verified_baseline
     from steelyard.cli.console import say, write_json
 
@@ -54,7 +56,7 @@ def verify(suite: o.SuiteArgument = o.HERE, json: o.JsonOption = None) -> None:
 
 
 def status(suite: o.SuiteArgument = o.HERE, json: o.JsonOption = None) -> None:
-    """Exit 1 if today's configuration is not the one that the baseline measured."""
+    """Check that the baseline measured today's configuration. Exit 1 if it did not."""
     from steelyard.api.baselines import changes_since_baseline
     from steelyard.cli.console import say, write_json
     from steelyard.reports.wording import listing

@@ -1,12 +1,14 @@
 """Measuring a judge against labels."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Exit, Option
 
 from steelyard.cli import options as o
 
-Floor = Annotated[float | None, Option(metavar="X", help="Exit 1 below this, such as 0.8.")]
+
+def _floor(figure: str) -> Any:
+    return Option(metavar="X", help=f"Exit 1 if {figure} is below this, such as 0.8.")
 
 
 def calibrate(
@@ -15,10 +17,10 @@ def calibrate(
     check: o.JudgeOption,
     labels: o.LabelsOption = None,
     repeats: Annotated[int, Option(metavar="N", min=1, help="Ask this often, to see the judge waver.")] = 1,
-    min_kappa: Floor = None,
-    min_agreement: Floor = None,
-    min_tpr: Floor = None,
-    min_tnr: Floor = None,
+    min_kappa: Annotated[float | None, _floor("kappa (agreement beyond chance)")] = None,
+    min_agreement: Annotated[float | None, _floor("the share of labels that it matches")] = None,
+    min_tpr: Annotated[float | None, _floor("the share of good outputs that it passes")] = None,
+    min_tnr: Annotated[float | None, _floor("the share of bad outputs that it fails")] = None,
     no_cache: o.NoCacheOption = False,
     concurrency: o.ConcurrencyOption = None,
     json: o.JsonOption = None,

@@ -37,12 +37,19 @@ def add(
     to: ToOption = None,
 ) -> None:
     """Add one case: from an incident, or from a stored output."""
+    from difflib import get_close_matches
+
+    from steelyard.core.case import Case
     from steelyard.datasets.cells import read_cell
     from steelyard.files.json import BadJson, parse_json
     from steelyard.growth.adding import add_case, stored_fields
 
     if [text, json, stored].count(None) != 2:
         raise SteelyardError("give one of --input, --input-json and --from-case.")
+    for name in _pairs("--field", more).keys() - Case.model_fields.keys():
+        # Any other name goes under `metadata`, where a mistyped `critical` would guard nothing.
+        if meant := get_close_matches(name.lower(), Case.model_fields, n=1, cutoff=0.8):
+            raise SteelyardError(f"a case has no field '{name}'. Did you mean '{meant[0]}'?")
     fields: dict[str, Any] = {"input": text, "expected": expected, "id": case_id}
     try:
         fields |= {"input": parse_json(json)} if json is not None else {}
@@ -70,7 +77,7 @@ def import_cases(
     tags: TagsOption = None,
     to: ToOption = None,
 ) -> None:
-    """Add a production log's inputs, without duplicates, secrets, e-mail addresses and phone numbers."""
+    """Add a production log's inputs. Duplicates are dropped; secrets, e-mail addresses and phone numbers, masked."""
     from pydantic import ValidationError
 
     from steelyard.analysis.wording import counted

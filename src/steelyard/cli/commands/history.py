@@ -9,12 +9,10 @@ from steelyard.cli import options as o
 
 _RUNS_LISTED = 30
 
-Side = Annotated[str, Argument(help="A run, `baseline`, or a baseline or result file.", show_default=False)]
-
 
 def compare(
-    before: Side,
-    after: Side,
+    before: Annotated[str, Argument(metavar="A", help="A run, `baseline`, or a baseline or result file.")],
+    after: Annotated[str, Argument(metavar="B", help="The same; its own settings decide.")],
     suite: o.SuiteOption = o.HERE,
     json: o.JsonOption = None,
     html: o.HtmlOption = None,
@@ -22,19 +20,19 @@ def compare(
     junit: o.JunitOption = None,
     csv: o.CsvOption = None,
 ) -> None:
-    """Gate one run or baseline against another."""
+    """Gate B against A, each a run or a baseline."""
     from steelyard.api import history
     from steelyard.cli.presenting import Destinations, present
 
     to = Destinations(json, html, markdown, junit, csv)
     to.check(suite, Path(before), Path(after))
     result = history.compare(before, after, suite=suite)
-    present(result, to)
+    present(result, to, stored=False)
     raise Exit(result.exit_code)
 
 
 def list_runs(suite: o.SuiteOption = o.HERE, json: o.JsonOption = None) -> None:
-    """List stored runs; with --json, also baselines, comparisons and findings."""
+    """List stored runs. With --json, also baselines, comparisons and findings."""
     from steelyard.api.history import read_history
     from steelyard.cli.console import say, say_table, write_json
 
@@ -42,7 +40,7 @@ def list_runs(suite: o.SuiteOption = o.HERE, json: o.JsonOption = None) -> None:
     if write_json(json, {"format": 1, **history}):
         return
     if not (runs := history["runs"]):
-        say("No runs yet. Make one with `steelyard run`.")
+        say(o.suggesting("No runs yet. Make one with `steelyard run`.", suite))
         return
     accepted = {baseline["run_id"] for baseline in history["baselines"]}
     rows = [
@@ -100,7 +98,8 @@ def reject(
 
     by, reason = given_or_asked(by, "--by", "Your name"), given_or_asked(reason, "--reason", "What is wrong")
     finding = history.reject(run, by=by, reason=reason, suite=suite)
-    say(f"Recorded a high-priority finding against run {finding['run_id']}. `steelyard inbox` lists it.")
+    say(f"Recorded a high-priority finding against run {finding['run_id']}.")
+    say(o.suggesting("`steelyard inbox` lists it.", suite))
 
 
 def inbox(suite: o.SuiteOption = o.HERE, json: o.JsonOption = None) -> None:

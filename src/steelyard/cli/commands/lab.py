@@ -24,7 +24,7 @@ def run(
     junit: o.JunitOption = None,
     csv: o.CsvOption = None,
 ) -> None:
-    """Judge recorded evidence by the assertions alone, and gate on the baseline."""
+    """Judge recorded evidence by assertions alone, and gate it."""
     from steelyard.cli.audit_hook import drop_from_import_path, install_audit_hook
 
     folder = suite if suite.is_dir() else suite.parent

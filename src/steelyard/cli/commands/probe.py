@@ -26,7 +26,7 @@ def references(
     repeats: Annotated[int | None, Option(metavar="N", min=1, help="Tries of each probe.")] = None,
     json: o.JsonOption = None,
 ) -> None:
-    """Exit 1 unless each case's reference earns full marks, and empty, refusing and off-topic answers none."""
+    """Check that references earn full marks. Empty, refusing and off-topic answers must earn none; else exit 1."""
     from dataclasses import asdict
 
     from steelyard.cli.console import write_json

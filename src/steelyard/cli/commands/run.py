@@ -12,15 +12,19 @@ from steelyard.cli.commands.merge import present_shard, write_shard_file
 def run(
     suite: o.SuiteArgument = o.HERE,
     outputs: Annotated[Path | None, Option(metavar="FILE", help="Check recorded outputs; call no system.")] = None,
-    repeats: Annotated[int | None, Option(metavar="N", min=1, help="Samples of each case.")] = None,
+    repeats: Annotated[int | None, Option(metavar="N", min=1, help="How often to run each case.")] = None,
     sample: Annotated[int | None, Option(metavar="N", min=1, help="About N cases, covering every tag.")] = None,
-    tags: Annotated[list[str] | None, Option("--tag", metavar="TAG", help="Only cases with this tag.")] = None,
+    tags: Annotated[
+        list[str] | None, Option("--tag", metavar="TAG", help="Only cases with this tag; may be repeated.")
+    ] = None,
     split: Annotated[Literal["dev", "holdout", "all"], Option(help="Which cases to run.")] = "dev",
     only_failed: Annotated[bool, Option("--only-failed", help="Only cases that failed in the latest run.")] = False,
-    early_stop: Annotated[bool, Option("--early-stop", help="Stop after one repeat if it shows nothing.")] = False,
+    early_stop: Annotated[
+        bool, Option("--early-stop", help="Skip the other repeats if the first shows no drop.")
+    ] = False,
     max_cost: Annotated[float | None, Option(metavar="USD", min=0, help="Stop once this much is spent.")] = None,
-    concurrency: Annotated[int | None, Option(metavar="N", min=1, help="Calls in flight at once.")] = None,
-    no_cache: Annotated[bool, Option("--no-cache", help="Make every call afresh.")] = False,
+    concurrency: o.ConcurrencyOption = None,
+    no_cache: o.NoCacheOption = False,
     resume: Annotated[bool, Option("--resume", help="Carry on the latest unfinished run.")] = False,
     retry_errors: Annotated[bool, Option("--retry-errors", help="Redo only the latest run's errors.")] = False,
     shard: Annotated[str | None, Option(metavar="I/N", help="Run one of N parts, for `merge`.")] = None,
@@ -68,7 +72,9 @@ def run(
                 advance_baseline=advance_baseline,
             )
     except KeyboardInterrupt:
-        complain("Interrupted. What had finished is stored; carry on with `steelyard run --resume`.")
+        complain(
+            o.suggesting("Interrupted. What had finished is stored; carry on with `steelyard run --resume`.", suite)
+        )
         raise Exit(130) from None
     except BaselineAbsentError as absent:
         if absent.result.scope.shard:  # the first baseline is made from these files

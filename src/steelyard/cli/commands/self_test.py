@@ -14,7 +14,7 @@ def self_test(
     ] = None,
     json: o.JsonOption = None,
 ) -> None:
-    """Try each assertion, the store and a tampered baseline; exit 1 if any is handled wrongly."""
+    """Check this installation. It tries each assertion, the store and a tampered baseline; exit 1 on a fault."""
     from dataclasses import asdict
 
     from steelyard.api import self_test as api

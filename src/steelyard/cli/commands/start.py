@@ -1,7 +1,6 @@
 """Starting a suite, and checking one without running it."""
 
 import os
-import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -14,7 +13,9 @@ _STARTER = Path(__file__).parents[1] / "starter"
 
 
 def init(
-    folder: Annotated[Path, Argument(help="Where to put it; with --ci, also a suite.", show_default=False)] = o.HERE,
+    folder: Annotated[
+        Path, Argument(metavar="FOLDER", help="Where to put it; with --ci, a suite file will do.", show_default=False)
+    ] = o.HERE,
     ci: Annotated[
         Literal["github", "gitlab"] | None, Option(help="Also write a CI pipeline; for an existing suite, only that.")
     ] = None,
@@ -33,8 +34,7 @@ def _write_recipe(location: Path, service: Literal["github", "gitlab"]) -> None:
     from steelyard.config.home import SUITE_FILE, find_suite_file
     from steelyard.files.text import write_text
 
-    names_a_file = location.is_file() or location.suffix in (".yaml", ".yml")
-    is_new = not names_a_file and not any(location.glob("steelyard.y*ml"))
+    is_new = not _names_a_file(location) and not any(location.glob("steelyard.y*ml"))
     recipe = Recipe.of(service, location / SUITE_FILE if is_new else find_suite_file(location))
     if is_new:
         _write_starter(location)
@@ -46,12 +46,18 @@ def _write_recipe(location: Path, service: Literal["github", "gitlab"]) -> None:
         say(f"- {step}")
 
 
+def _names_a_file(location: Path) -> bool:
+    return location.is_file() or location.suffix in (".yaml", ".yml")
+
+
 def _write_starter(folder: Path) -> None:
     from steelyard.cli.console import say, write_json
     from steelyard.config.schema import suite_schema
     from steelyard.files.text import read_text, write_text
     from steelyard.store.database import FOLDER, Database
 
+    if _names_a_file(folder):
+        raise SteelyardError(f"{folder} names a file, and a starter suite needs a folder: `steelyard init evals`.")
     names = ("steelyard.yaml", "cases.jsonl", "bot.py")
     if taken := [name for name in names if (folder / name).exists()]:
         advice = "Name a new folder: `steelyard init evals`."
@@ -61,11 +67,11 @@ def _write_starter(folder: Path) -> None:
     Database(folder).close()
     write_json(folder / FOLDER / "suite.schema.json", suite_schema())
     say(f"Wrote {', '.join(str(folder / name) for name in names)}. Next:")
-    say(f"  steelyard run {'' if folder == o.HERE else shlex.quote(str(folder))}".rstrip(), "bold")
+    say(f"  steelyard run{o.as_argument(folder)}", "bold")
 
 
 def validate(suite: o.SuiteArgument = o.HERE) -> None:
-    """Check a suite, its cases and its baseline, with no call."""
+    """Check a suite, its cases and its baseline, without running it."""
     from steelyard.analysis.wording import counted
     from steelyard.api import validating
     from steelyard.cli.console import say

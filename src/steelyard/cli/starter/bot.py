@@ -1,4 +1,7 @@
-"""A stand-in for your feature. Replace the body of `answer` with a call to it."""
+"""A stand-in for your feature. Replace the body of `answer` with a call to it.
+
+Then, in steelyard.yaml, list its code and prompts under `depends_on`, or a change to them would go unseen.
+"""
 
 from steelyard import Case
 

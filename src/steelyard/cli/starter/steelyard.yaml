@@ -4,8 +4,8 @@ cases: cases.jsonl
 
 system:
   python: bot:answer          # or prompt, http or command
-  depends_on: [bot.py]        # answers are cached until one of these files changes
-  deterministic: true         # remove this line once a model answers
+  depends_on: [bot.py]        # answers are cached until one of these changes: list all your code and prompts
+  deterministic: true         # remove this line once a model answers, so that the gate allows for noise
 
 checks:
   - not_empty

@@ -11,7 +11,7 @@ from steelyard.reports.markdown.text import code, code_block, prose, table_row
 from steelyard.reports.material import Material
 from steelyard.reports.rate_table import HEADINGS, RateRow, rate_rows
 from steelyard.reports.score_lines import score_lines
-from steelyard.reports.wording import call_lines, one_line
+from steelyard.reports.wording import call_lines, for_suite, one_line
 
 MOST_BYTES = 60_000
 """GitHub takes 65,536 characters in a comment. The rest is room for what a job adds."""
@@ -38,7 +38,7 @@ def _blocks(material: Material, most: int) -> Iterator[str]:
     yield prose(document.summary)
     causes = [obstacle.message for obstacle in document.obstacles if obstacle.message not in document.summary]
     yield from _bullets(causes, most, "cause")
-    yield from _bullets([each.explanation for each in (*document.regressions, *document.inconclusive)], most, "drop")
+    yield from _bullets(sentences.drops(document), most, "drop")
     yield from map(prose, sentences.changes(document))
     yield from _rates(document, most * 4)
     if scores := score_lines(document):
@@ -46,7 +46,8 @@ def _blocks(material: Material, most: int) -> Iterator[str]:
     yield from _failures(first_failures(material, most), _FAILURES_IN_VIEW if document.exit_code else 0)
     if document.warnings:
         yield "### Warnings"
-        yield from _bullets([f"{each.code}: {each.message}" for each in document.warnings], most, "warning")
+        warnings = [for_suite(f"{each.code}: {each.message}", material.suite_argument) for each in document.warnings]
+        yield from _bullets(warnings, most, "warning")
     about = [*map(prose, (sentences.extent(document), *call_lines(document))), f"hash {code(document.hash)}"]
     yield f"<sub>{'<br>'.join(about)}</sub>"
 
@@ -93,5 +94,5 @@ def _failures(failures: Sequence[Failure], in_view: int) -> Iterator[str]:
 
 def _failure(failure: Failure) -> str:
     texts = {"reason": failure.reason} | sentences.texts_of(failure)
-    lines = (f"{label:<7}{one_line(text, 400) or '(empty)'}" for label, text in texts.items())
+    lines = sentences.labelled(texts, 400)
     return f"**{code(failure.case.id, 100)}** on {code(failure.check, 60)}\n\n{code_block(lines)}"

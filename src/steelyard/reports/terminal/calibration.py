@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from steelyard.analysis.judges.calibration import Agreement, CalibrationResult, Disagreement
 from steelyard.analysis.wording import counted
+from steelyard.reports.sentences import labelled
 from steelyard.reports.terminal.summary import Line, table_lines
 from steelyard.reports.wording import listing, one_line, percent, span, two_places
 
@@ -86,8 +87,8 @@ def _examples(found: list[Disagreement], noun: str, width: int) -> Iterator[Line
     for each in found[:_SHOWN]:
         said = {True: "the judge passed it", False: "the judge failed it", None: "no verdict"}[each.verdict]
         yield Line(f"{one_line(each.id, 60)}: labelled {'pass' if each.label else 'fail'}, {said}", "bold")
-        for name, text in (("input", each.input), ("output", each.output), ("reason", each.reason)):
-            yield Line(f"  {name:<7}{one_line(text, width - 9) or '(empty)'}")
+        texts = {"input": each.input, "output": each.output, "reason": each.reason}
+        yield from (Line(f"  {line}") for line in labelled(texts, width - 9))
     if hidden := len(found[_SHOWN:]):
         yield Line(f"({counted(hidden, f'more {noun}')}: --html or --json has them all)", "dim")
 

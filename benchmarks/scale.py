@@ -1,34 +1,20 @@
 """How time and memory grow with recorded cases, and how long starting takes. Exits 1 where a target is missed.
 
-    python benchmarks/scale.py [--peer PYTHON]
+    python benchmarks/scale.py PYTHON
 
 PYTHON is an interpreter that has pydantic-evals, whose import is the yardstick for `steelyard --help`.
 """
 
-import argparse
 import json
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-STEELYARD = str(Path(sys.executable).with_name("steelyard"))
+from measuring import STEELYARD, measure, missed_any
+
 SUITE = "cases: cases.jsonl\nchecks: [not_empty, no_secrets, contains_expected]\n"
 SENTENCE = "The capital of France is Paris, which lies on the Seine. "
-
-
-def measure(command, folder=None):
-    """The wall seconds and peak megabytes of a process."""
-    env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    started = time.perf_counter()
-    child = subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"{command} ended with {os.waitstatus_to_exitcode(status)}")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
 
 
 def write_suite(folder, cases, characters):
@@ -51,31 +37,27 @@ def recorded(cases, characters):
         approval = ["--hash", json.loads((folder / "result.json").read_text())["hash"], "--by", "b", "--reason", "r"]
         figures["accept"] = measure([STEELYARD, "baseline", "accept", *approval], folder)
         figures["gated run"] = measure(run, folder)
-    steps = ", ".join(f"{step} {seconds:.1f} s and {peak:.0f} MB" for step, (seconds, peak) in figures.items())
+    steps = ", ".join(f"{step} {each.seconds:.1f} s and {each.megabytes:.0f} MB" for step, each in figures.items())
     print(f"{cases:,} outputs of {characters:,} characters: {steps}", flush=True)
-    return figures["run"][0], max(peak for _, peak in figures.values())
+    return figures["run"].seconds, max(each.megabytes for each in figures.values())
 
 
 def typical_seconds(command):
     measure(command)  # writes the bytecode
-    return statistics.median(measure(command)[0] for _ in range(9))
+    return statistics.median(measure(command).seconds for _ in range(9))
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--peer", metavar="PYTHON")
-    peer = parser.parse_args().peer
-    results = {}
-    if peer:
-        ours, theirs = typical_seconds([STEELYARD, "--help"]), typical_seconds([peer, "-c", "import pydantic_evals"])
-        print(f"steelyard --help {ours:.2f} s, import pydantic_evals {theirs:.2f} s")
-        results["--help over the peer's import"] = (ours / theirs, 0.25)
-    results["time of 100,000 cases over 10,000"] = (recorded(100_000, 200)[0] / recorded(10_000, 200)[0], 12)
-    results["peak MB for 20,000 outputs of 50 KB"] = (recorded(20_000, 50_000)[1], 400)
-    for what, (figure, target) in results.items():
-        print(f"{what}: {figure:.2f} (target: at most {target})")
-    return any(figure > target for figure, target in results.values())
+def main(python):
+    ours, theirs = typical_seconds([STEELYARD, "--help"]), typical_seconds([python, "-c", "import pydantic_evals"])
+    print(f"steelyard --help {ours:.2f} s, import pydantic_evals {theirs:.2f} s")
+    return missed_any(
+        {
+            "--help over the peer's import": (ours / theirs, 0.25),
+            "time of 100,000 cases over 10,000": (recorded(100_000, 200)[0] / recorded(10_000, 200)[0], 12),
+            "peak MB for 20,000 outputs of 50 KB": (recorded(20_000, 50_000)[1], 400),
+        }
+    )
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1]) if len(sys.argv) == 2 else __doc__)

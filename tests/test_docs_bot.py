@@ -21,6 +21,13 @@ def test_it_is_green_on_its_committed_baseline_and_red_in_pricing_once_broken(do
     assert {each["tag"] for each in broken.document["regressions"]} == {None, "pricing"}
 
 
+def test_the_readme_quotes_what_the_broken_bot_gets(docs_bot):
+    quoted = (ROOT / "README.md").read_text(encoding="utf-8").partition("```text\n")[2].partition("```")[0].splitlines()
+    printed = docs_bot.cli("run", env={"RETRIEVAL": "broken"}).out.splitlines()
+    assert quoted
+    assert [line for line in quoted if line not in printed] == []
+
+
 def test_the_second_suite_generates_and_judges_with_any_endpoint(docs_bot):
     with LlmServer(lambda body: verdict(True) if "response_format" in body else body.text) as server:
         done = docs_bot.run("model.yaml", "--repeats", "1", env={"BASE_URL": server.url, "MODEL": "stub"})

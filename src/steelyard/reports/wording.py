@@ -54,7 +54,12 @@ def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
 
 
 def span(interval: Interval | None) -> str:
-    return "-" if interval is None else f"{interval[0] * 100:.0f}-{interval[1] * 100:.0f}%"
+    """In whole percents, or with the decimals that it takes not to claim certainty, as "100-100%" would."""
+    if interval is None:
+        return "-"
+    low, high = (100 * end for end in interval)
+    places = next((places for places in range(4) if round(low, places) != round(high, places)), 0)
+    return f"{low:.{places}f}-{high:.{places}f}%"
 
 
 def two_places(figure: float | None) -> str:

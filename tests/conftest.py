@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -10,6 +11,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# A job that a script puts in the background ignores Ctrl-C, and so would every command that the tests start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 
 @pytest.fixture(autouse=True)
 def no_real_accounts(monkeypatch):
@@ -17,6 +21,12 @@ def no_real_accounts(monkeypatch):
     for name in list(os.environ):
         if name.startswith(("OPENAI_", "ANTHROPIC_", "AZURE_")):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def same_width(monkeypatch):
+    """Reports wrap at the terminal's width, which xdist hands down."""
+    monkeypatch.setenv("COLUMNS", "120")
 
 
 @pytest.fixture

@@ -35,7 +35,7 @@ def interrupt(project, server, after_calls, sent, *arguments):
     server.respond = lambda body: (len(server.requests) <= target + IN_FLIGHT or gate.wait(60)) and working(body)
     eventually(lambda: len(server.requests) >= target or process.poll() is not None)
     process.send_signal(sent)
-    message = process.communicate()[1]
+    message = process.communicate(timeout=50)[1]
     gate.set()
     server.respond = working
     return process.returncode, message

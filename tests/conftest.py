@@ -1,5 +1,4 @@
 import os
-import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -10,9 +9,6 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-
-# A job that a script puts in the background ignores Ctrl-C, and so would every command that the tests start.
-signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -1,8 +1,10 @@
+import asyncio
 import random
 import signal
 import subprocess
 import threading
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -106,3 +108,24 @@ def test_retry_errors_redoes_only_the_errors(tmp_path):
     assert (counts(first, "check"), counts(second, "check")) == ((1, 1, 2), (3, 1, 0))
     assert (asked, sorted(checked)) == (["c0"], ["c0", "c1"])
     assert steelyard.load_result(first.run_id, suite=suite).checks == first.checks
+
+
+def test_a_cancelled_run_stops_even_if_the_system_swallows_the_cancellation(tmp_path):
+    asked = []
+
+    async def answer(case):
+        asked.append(case.id)
+        if case.id == "c1":
+            runs[0].cancel()
+            with suppress(asyncio.CancelledError):
+                await asyncio.sleep(30)
+        return "a"
+
+    async def run_until_cancelled():
+        runs.append(asyncio.create_task(steelyard.arun(suite, concurrency=1)))
+        with pytest.raises(asyncio.CancelledError):
+            await runs[0]
+
+    runs, suite = [], suite_in(tmp_path, cases=numbered(10), system=answer, checks=["not_empty"])
+    asyncio.run(run_until_cancelled())
+    assert asked == ["c0", "c1"]

@@ -1,8 +1,9 @@
 """Running coroutines side by side, and from code that is not async."""
 
 import asyncio
-from collections.abc import Coroutine, Iterable
+from collections.abc import Coroutine, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import takewhile
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -16,6 +17,14 @@ async def together(coroutines: Iterable[Coroutine[Any, Any, None]]) -> None:
                 group.create_task(coroutine)
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from errors.exceptions[0].__cause__
+
+
+def until_cancelled(jobs: Iterable[T]) -> Iterator[T]:
+    """The jobs, until this task is cancelled: a call that swallows its cancellation must not go on to the next."""
+    task = asyncio.current_task()
+    assert task
+    earlier = task.cancelling()
+    return takewhile(lambda _: task.cancelling() <= earlier, jobs)
 
 
 def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:

@@ -33,7 +33,8 @@ class CommandSystem(System):
             raise self._cannot_start(error) from error
         question = json.dumps(case.to_json(), ensure_ascii=False) + "\n"
         try:
-            stdout, stderr = await asyncio.wait_for(process.communicate(question.encode()), self.timeout)
+            async with asyncio.timeout(self.timeout):
+                stdout, stderr = await process.communicate(question.encode())
         except TimeoutError:
             raise timeout_error(self.timeout) from None
         finally:

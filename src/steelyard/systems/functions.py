@@ -50,6 +50,7 @@ async def grade_with_function(check: PythonCheck, workers: Workers, case: Case, 
 
 async def _within(seconds: float, call: Awaitable[T]) -> T:
     try:
-        return await asyncio.wait_for(call, seconds)
+        async with asyncio.timeout(seconds):
+            return await asyncio.ensure_future(call)  # a task, so its context variables reach no other case
     except TimeoutError:
         raise timeout_error(seconds) from None

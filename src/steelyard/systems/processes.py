@@ -39,4 +39,5 @@ async def end_process(process: asyncio.subprocess.Process) -> None:
     kill_group(process)
     # A descendant that left the group may still hold the pipes open, and is not worth waiting for.
     with suppress(TimeoutError):
-        await asyncio.wait_for(process.wait(), 2)
+        async with asyncio.timeout(2):
+            await process.wait()

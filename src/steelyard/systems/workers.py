@@ -34,7 +34,8 @@ class _Worker:
         self._waiting[number] = asyncio.get_running_loop().create_future()
         self.process.stdin.write(json.dumps(message | {"number": number}).encode() + b"\n")
         try:
-            return await asyncio.wait_for(self._waiting[number], timeout)
+            async with asyncio.timeout(timeout):
+                return await self._waiting[number]
         except TimeoutError:
             # A thread cannot be stopped, so its whole process is, as soon as the other calls in it have ended.
             self.usable = False

@@ -71,7 +71,8 @@ class Pool:
         try:
             with suppress(TimeoutError):
                 closing = [worker.close.remote() for worker in self._placed if ray.is_initialized()]
-                await asyncio.wait_for(asyncio.gather(*closing, return_exceptions=True), _CLOSING_SECONDS)
+                async with asyncio.timeout(_CLOSING_SECONDS):
+                    await asyncio.gather(*closing, return_exceptions=True)
         finally:
             for worker in list(self._asked_for):
                 self.drop(worker)

@@ -19,7 +19,7 @@ from steelyard.core.secrets import Masker, shortened
 from steelyard.providers.model import Models
 from steelyard.runner.execution import Progress
 from steelyard.runner.options import Count
-from steelyard.runner.tasks import together, until_cancelled
+from steelyard.runner.tasks import share_out
 from steelyard.store.cache import StoredCache
 from steelyard.store.database import Database
 
@@ -100,9 +100,7 @@ class Bench:
                     progress(done, len(jobs))
                 await asyncio.sleep(0)  # cached replies never wait, and Ctrl-C must still be heard
 
-        shared = until_cancelled(jobs)
-        workers = min(options.concurrency or self.loaded.suite.concurrency, len(jobs))
-        await together(work(shared) for _ in range(workers))
+        await share_out(jobs, work, min(options.concurrency or self.loaded.suite.concurrency, len(jobs)))
 
     def shown(self, *texts: str) -> list[str]:
         """Texts fit for a report. Masked together: a password that is labelled in one may stand bare in another."""

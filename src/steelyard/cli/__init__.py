@@ -26,8 +26,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a console that lacks a character must not end a run
-    # CI's cancel becomes Ctrl-C, which an event loop takes between two steps; raised anywhere, it could get lost.
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a script's background job starts with it ignored
+    # CI's cancel becomes Ctrl-C, which an event loop takes between two steps; raised anywhere, it could get lost.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     given: dict[str, Path] = {}
     try:

@@ -23,7 +23,7 @@ from steelyard.runner.grading import Grading
 from steelyard.runner.request import Request
 from steelyard.runner.selection import select_cases
 from steelyard.runner.shards.sources import shard_sources
-from steelyard.runner.tasks import together, until_cancelled
+from steelyard.runner.tasks import share_out
 from steelyard.store.cache import StoredCache
 from steelyard.store.database import Database
 from steelyard.store.recorder import Recorder
@@ -116,11 +116,10 @@ class _Sampler:
         return replace(run, cases=tuple(replace(case, samples=case.samples[:1]) for case in run.cases), unfinished=None)
 
     async def _take(self, jobs: Iterator[Job]) -> None:
-        due = until_cancelled((case, repeat) for case, repeat in jobs if not self._stored.get((case.id, repeat)))
-        await together(self._work(due) for _ in range(min(self.concurrency, self._total)))
+        due = ((case, repeat) for case, repeat in jobs if not self._stored.get((case.id, repeat)))
+        await share_out(due, self._work, min(self.concurrency, self._total))
 
     async def _work(self, jobs: Iterator[Job]) -> None:
-        """One of several that draw on the same jobs, so a slow case holds up no other."""
         for case, repeat in jobs:
             if reason := self.budget.exhausted:
                 self._unfinished = reason

@@ -1,7 +1,7 @@
 """Running coroutines side by side, and from code that is not async."""
 
 import asyncio
-from collections.abc import Coroutine, Iterable, Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import takewhile
 from typing import Any, TypeVar
@@ -19,12 +19,16 @@ async def together(coroutines: Iterable[Coroutine[Any, Any, None]]) -> None:
         raise errors.exceptions[0] from errors.exceptions[0].__cause__
 
 
-def until_cancelled(jobs: Iterable[T]) -> Iterator[T]:
-    """The jobs, until this task is cancelled: a call that swallows its cancellation must not go on to the next."""
+async def share_out(jobs: Iterable[T], work: Callable[[Iterator[T]], Coroutine[Any, Any, None]], workers: int) -> None:
+    """The workers draw on the same jobs, so a slow one holds up no other.
+
+    The jobs end when this task is cancelled: a call that swallows its cancellation must not go on to the next.
+    """
     task = asyncio.current_task()
     assert task
     earlier = task.cancelling()
-    return takewhile(lambda _: task.cancelling() <= earlier, jobs)
+    shared = takewhile(lambda _: task.cancelling() <= earlier, jobs)
+    await together(work(shared) for _ in range(workers))
 
 
 def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:

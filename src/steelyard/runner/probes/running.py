@@ -19,7 +19,7 @@ from steelyard.providers.model import Model, Models
 from steelyard.runner.answering import LiveAnswers
 from steelyard.runner.probes.cases import Probe, answer_parts, cases_to_probe, probes_for, with_parts
 from steelyard.runner.probes.rewording import list_layouts, read_synonyms, synonym_swaps
-from steelyard.runner.tasks import together, until_cancelled
+from steelyard.runner.tasks import share_out
 
 _PARAPHRASE = (
     "The user's message is an answer to a question. Write the same answer in other words, in the same language. "
@@ -86,8 +86,8 @@ async def probe_references(plan: Plan, options: ProbeOptions) -> ProbeReport:
         writer = models.get(options.paraphrase) if options.paraphrase else None
         answers = LiveAnswers(plan, models, _NoCache(), asyncio.Semaphore(suite.concurrency), repeats)
         resources.push_async_callback(answers.system.aclose)
-        prober, jobs = _Prober(plan, answers, writer), until_cancelled(enumerate(probes))
-        await together(prober.work(jobs) for _ in range(min(suite.concurrency, len(probes))))
+        prober = _Prober(plan, answers, writer)
+        await share_out(enumerate(probes), prober.work, min(suite.concurrency, len(probes)))
     return prober.report()
 
 

@@ -42,6 +42,11 @@ def recorded(cases, characters):
     return figures["run"].seconds, max(each.megabytes for each in figures.values())
 
 
+def typical_growth():
+    """The sizes take turns, three times: one run of a few seconds varies by a third on a shared machine."""
+    return statistics.median(recorded(100_000, 200)[0] / recorded(10_000, 200)[0] for _ in range(3))
+
+
 def typical_seconds(command):
     measure(command)  # writes the bytecode
     return statistics.median(measure(command).seconds for _ in range(9))
@@ -53,7 +58,7 @@ def main(python):
     return missed_any(
         {
             "--help over the peer's import": (ours / theirs, 0.25),
-            "time of 100,000 cases over 10,000": (recorded(100_000, 200)[0] / recorded(10_000, 200)[0], 12),
+            "time of 100,000 cases over 10,000": (typical_growth(), 12),
             "peak MB for 20,000 outputs of 50 KB": (recorded(20_000, 50_000)[1], 400),
         }
     )

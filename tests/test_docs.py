@@ -20,7 +20,11 @@ from support.llm import LlmServer, verdict
 from support.shared import ROOT
 from support.suites import numbered
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/*/README.md"))]
+PAGES = [
+    page
+    for name in ("README.md", "CHANGELOG.md", "docs/*.md", "examples/*/README.md")
+    for page in sorted(ROOT.glob(name))
+]
 COMMANDS = typer.main.get_command(app)
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

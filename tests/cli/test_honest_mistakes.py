@@ -80,17 +80,13 @@ def test_words_are_read_as_a_person_reads_them(tmp_path, check, expected, answer
     assert [figures.rate for figures in result.checks.values()] == [rate]
 
 
-def test_a_released_baseline_that_two_suites_name_gates_both_and_stays_its_owners(tmp_path):
+def test_a_released_baseline_that_two_suites_name_gates_only_its_owner(tmp_path):
     shutil.copytree(Path(__file__).parents[1] / "formats" / "upgrade-1", tmp_path, dirs_exist_ok=True)
     other = tmp_path / "other.yaml"
     other.write_text((tmp_path / "bare.yaml").read_text().replace("name: bare", "name: other"))
-    result = steelyard.run(other)
-    assert result.decision == "pass"
-    assert any("not of 'other'" in warning.message for warning in result.warnings)
-    with pytest.raises(steelyard.SteelyardError, match="not of 'other'"):
-        steelyard.accept(result, by="reviewer", reason="Mine", force=True)
-    with pytest.raises(steelyard.SteelyardError, match="not of 'other'"):
-        steelyard.run(other, advance_baseline=True)
+    for options in ({}, {"advance_baseline": True}):
+        with pytest.raises(steelyard.SteelyardError, match="not of 'other'"):
+            steelyard.run(other, **options)
 
 
 @pytest.mark.parametrize(

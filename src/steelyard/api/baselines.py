@@ -14,7 +14,7 @@ from steelyard.baselines.accept import accept as successor
 from steelyard.baselines.accept import mixed_judges
 from steelyard.baselines.choice import choose_baseline
 from steelyard.baselines.file import Baseline, read_baseline, write_baseline
-from steelyard.baselines.ownership import borrowing, doubt_about_replacing, refuse_other_suites_baseline
+from steelyard.baselines.ownership import doubt_about_replacing, refuse_other_suites_baseline
 from steelyard.baselines.signatures import NotTrusted, sign, verify_signature
 from steelyard.baselines.upgrade import restate
 from steelyard.config.home import Home
@@ -128,7 +128,7 @@ def verified_baseline(suite: SuiteLike) -> tuple[Baseline, str | None]:
     chosen = choose_baseline(home.baseline, folder=home.folder, ref=None, signers=home.signers, suite_file=home.file)
     if chosen.baseline is None:
         raise SteelyardError(f"there is no {home.baseline}. Run the suite, then use `steelyard baseline accept`.")
-    borrowing(home, home.baseline, chosen.baseline.run)
+    refuse_other_suites_baseline(home, home.baseline, chosen.baseline.run)
     return chosen.baseline, chosen.signer
 
 

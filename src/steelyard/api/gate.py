@@ -13,7 +13,7 @@ from steelyard.api.upgrade import Upgrade
 from steelyard.baselines.accept import advance, mixed_judges, too_few_samples
 from steelyard.baselines.choice import Chosen, choose_baseline
 from steelyard.baselines.file import write_baseline
-from steelyard.baselines.ownership import borrowing, doubt_about_replacing, refuse_other_suites_baseline
+from steelyard.baselines.ownership import doubt_about_replacing, refuse_other_suites_baseline
 from steelyard.calibration.file import read_calibrations
 from steelyard.config.home import Home
 from steelyard.config.plan import Plan
@@ -41,8 +41,6 @@ class Gating:
     options: RunOptions
     path: Path
     chosen: Chosen
-    borrowed: str | None = None
-    """The warning, where the baseline is another suite's."""
 
     @classmethod
     def open(cls, home: Home, options: RunOptions) -> "Gating":
@@ -51,10 +49,8 @@ class Gating:
         chosen = choose_baseline(
             path, folder=home.folder, ref=options.baseline_ref, signers=home.signers, suite_file=home.file
         )
-        if chosen.baseline and options.advance_baseline:
+        if chosen.baseline and (options.baseline is None or options.advance_baseline):  # --baseline may read any
             refuse_other_suites_baseline(home, path, chosen.baseline.run)
-        elif chosen.baseline and options.baseline is None:  # --baseline may name any
-            return cls(home, options, path, chosen, borrowing(home, path, chosen.baseline.run))
         return cls(home, options, path, chosen)
 
     @property
@@ -112,8 +108,6 @@ class Gating:
 
     def _warnings(self, database: Database, run: Run) -> Iterator[RunWarning]:
         yield from (RunWarning("baseline_ignored", note) for note in self.chosen.notes)
-        if self.borrowed:
-            yield RunWarning("upgraded", self.borrowed)
         for note in dict.fromkeys(n for usage in (run.system_usage, *run.judge_usage.values()) for n in usage.notes):
             yield RunWarning("call_unread" if note.startswith(UNREAD) else "parameter_dropped", note)
         yield from lax_check(run, lambda ids: Runs(database).transcripts(run.id, ids))

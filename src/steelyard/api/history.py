@@ -11,7 +11,7 @@ from steelyard.api.gate import assess_with_judges, record_comparison
 from steelyard.api.result import Result, earlier_baseline, earlier_run, home_of, report_data, result_of
 from steelyard.baselines.choice import choose_baseline
 from steelyard.baselines.file import Baseline, read_baseline
-from steelyard.baselines.ownership import borrowing
+from steelyard.baselines.ownership import refuse_other_suites_baseline
 from steelyard.config.home import Home
 from steelyard.config.suite_file import SuiteLike, load_home, refuse_if_disabled_now
 from steelyard.core.errors import SteelyardError
@@ -142,7 +142,7 @@ def _locate(side: RunLike, home: Home) -> tuple[Home, Run | Baseline]:
     if side == "baseline" or (path.is_file() and not _result_file_run(path)):
         chosen = choose_baseline(path, folder=home.folder, ref=None, signers=home.signers, suite_file=home.file)
         if side == "baseline" and chosen.baseline:
-            borrowing(home, path, chosen.baseline.run)
+            refuse_other_suites_baseline(home, path, chosen.baseline.run)
         return home, chosen.baseline or read_baseline(path)  # which says that there is no such file
     with Database(home.folder) as database:
         return home, Runs(database).load(Runs(database).find(_run_named_by(os.fspath(side)), home.name))

@@ -14,19 +14,8 @@ from steelyard.core.errors import SteelyardError
 from steelyard.core.run import Run
 
 
-def borrowing(home: Home, path: Path, held: Run) -> str | None:
-    """For reading only. The first release let suites share a file that they name, so its files get a warning."""
-    try:
-        refuse_other_suites_baseline(home, path, held)
-    except SteelyardError as refusal:
-        if not home.names_baseline or held.setup.revision:
-            raise
-        return f"{refusal} It still gates, but only until a new run is accepted into it."
-    return None
-
-
 def refuse_other_suites_baseline(home: Home, path: Path, held: Run) -> None:
-    """`held` is the run in the baseline at `path`."""
+    """Raise if the baseline at `path`, whose run is `held`, belongs to another suite in the folder."""
     if held.setup.suite == home.name:
         return
     for other in neighbours(home):

@@ -22,20 +22,12 @@ class Home:
     file: Path | None
     """None for a suite that was built in code."""
     calibrations: str = DEFAULT_CALIBRATIONS
-    names_baseline: bool = False
 
     @classmethod
     def of(cls, suite: Suite, file: Path | None) -> "Home":
         baseline = suite.folder / (suite.baseline or DEFAULT_BASELINE)
         return cls(
-            suite.name,
-            suite.folder,
-            baseline,
-            suite.baseline_outputs,
-            suite.gate.signers,
-            file,
-            suite.calibrations,
-            bool(suite.baseline),
+            suite.name, suite.folder, baseline, suite.baseline_outputs, suite.gate.signers, file, suite.calibrations
         )
 
     def argument(self) -> str:

@@ -13,10 +13,10 @@ import steelyard
 from steelyard.config import suite
 
 FORM = """
-from steelyard.config.system import Form
 from steelyard.core.options import Options
 from steelyard.core.output import Output
 from steelyard.systems.base import System
+from steelyard.systems.form import Form
 
 
 class ParrotOptions(Options):

@@ -8,8 +8,8 @@ from typing import Any
 
 from steelyard.case_tools.logs import UniqueCases
 from steelyard.case_tools.target import Target
-from steelyard.config.check_list import choose_model
 from steelyard.config.plan import Plan, make_plan
+from steelyard.config.suite import choose_model
 from steelyard.core.case import Case
 from steelyard.core.errors import SampleError, SteelyardError
 from steelyard.core.output import plain_json

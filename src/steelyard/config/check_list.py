@@ -6,11 +6,11 @@ from itertools import count
 
 from steelyard.checks.base import Check
 from steelyard.config.checks import parse_checks
-from steelyard.config.suite import Suite
+from steelyard.config.suite import choose_model
 from steelyard.config.suite_file import LoadedSuite
 from steelyard.core.case import Case
 from steelyard.core.conversation import user_error
-from steelyard.core.errors import Fault, InputError, SteelyardError, suggest
+from steelyard.core.errors import Fault, InputError, SteelyardError
 from steelyard.core.output import Output
 from steelyard.core.verdict import Verdict
 from steelyard.datasets.cases import Dataset
@@ -100,17 +100,6 @@ class CheckList:
                 self.faults += error.faults
             except (SteelyardError, ValueError) as error:
                 self.faults.append(locate((index, check.kind), f"{check.kind}: {error}"))
-
-
-def choose_model(name: str, usual: str, suite: Suite) -> str:
-    """The key of `models` that is meant: the one named, or else the usual one, or else the only one."""
-    if not suite.models:
-        raise ValueError(f"needs a model. Add `models: {{{name or usual}: {{provider: openai, model: ...}}}}`.")
-    if name and name not in suite.models:
-        raise ValueError(f"there is no '{name}' under `models`. {suggest(name, suite.models)}")
-    if not name and usual not in suite.models and len(suite.models) > 1:
-        raise ValueError(f"say which model to use, with `model:`. Choose from: {', '.join(suite.models)}.")
-    return name or (usual if usual in suite.models else next(iter(suite.models)))
 
 
 _SYSTEM_FAILED = Verdict("error", "the system failed, so there was nothing to check")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from steelyard.checks.base import Check
-from steelyard.config.check_list import CheckList, choose_model
+from steelyard.config.check_list import CheckList
 from steelyard.config.conversation import SCRIPT_FIELDS, ConversationOptions, Script, read_scripts
 from steelyard.config.environment import Environment
 from steelyard.config.home import Home
@@ -137,7 +137,7 @@ def _simulated_user(loaded: LoadedSuite, faults: list[Fault]) -> ConversationOpt
         faults.append(loaded.fault(("cases",), message + "or give the case an `input`."))
         return None
     try:
-        return options.model_copy(update={"user": choose_model(options.user, "user", loaded.suite)})
+        return options.model_copy(update={"user": loaded.choose_model(options.user, "user")})
     except ValueError as error:
         message = str(error).replace("`model:`", "`conversation: {user: NAME}`")
         faults.append(loaded.fault(("conversation", "user"), f"the user of a case with a `goal`: {message}"))

@@ -105,3 +105,14 @@ class Suite(Options):
 
     def _glob(self, pattern: str) -> list[str]:
         return glob.glob(pattern, root_dir=self.folder, recursive=True)  # noqa: PTH207 (Path.glob refuses absolute patterns)
+
+
+def choose_model(name: str, usual: str, suite: Suite) -> str:
+    """The key of `models` that is meant: the one named, or else the usual one, or else the only one."""
+    if not suite.models:
+        raise ValueError(f"needs a model. Add `models: {{{name or usual}: {{provider: openai, model: ...}}}}`.")
+    if name and name not in suite.models:
+        raise ValueError(f"there is no '{name}' under `models`. {suggest(name, suite.models)}")
+    if not name and usual not in suite.models and len(suite.models) > 1:
+        raise ValueError(f"say which model to use, with `model:`. Choose from: {', '.join(suite.models)}.")
+    return name or (usual if usual in suite.models else next(iter(suite.models)))

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from steelyard.config.checks import parse_checks
 from steelyard.config.environment import Environment, expand, read_environment
 from steelyard.config.home import Home, find_suite_file
-from steelyard.config.suite import Suite
+from steelyard.config.suite import Suite, choose_model
 from steelyard.core.errors import Fault, InputError
 from steelyard.core.switch import refuse_if_disabled
 from steelyard.files.text import fault, read_text
@@ -42,6 +42,9 @@ class LoadedSuite:
 
     def read(self, name: str) -> str:
         return read_text(self.suite.folder / name)
+
+    def choose_model(self, name: str, usual: str) -> str:
+        return choose_model(name, usual, self.suite)
 
 
 def load_whole(source: SuiteLike | YamlFile, suite_type: type[Suite]) -> LoadedSuite:

@@ -3,24 +3,18 @@
 The forms are listed in `systems/forms.py`. They run code and open sockets, so nothing here or in the lab imports one.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Literal, Protocol, Self, TypeVar
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
+from steelyard.core.errors import Fault
 from steelyard.core.options import Options, Text, Texts
 from steelyard.core.secrets import secret_values
-
-if TYPE_CHECKING:
-    from steelyard.config.plan import Plan
-    from steelyard.config.suite_file import LoadedSuite
-    from steelyard.providers.limits import Limiter
-    from steelyard.providers.model import Models
-    from steelyard.systems.base import System
+from steelyard.files.yaml import Place
 
 T = TypeVar("T")
 
@@ -44,9 +38,19 @@ Function = Annotated[str | Callable[..., Any], BeforeValidator(_function), WithJ
 Seconds = Annotated[float, Field(gt=0)]
 
 
+class SuiteReader(Protocol):
+    """What a description may ask of the suite that holds it."""
+
+    def read(self, name: str) -> str: ...
+
+    def choose_model(self, name: str, usual: str) -> str: ...
+
+    def fault(self, place: Place, message: str) -> Fault: ...
+
+
 @dataclass(frozen=True)
-class Form(ABC, Generic[T]):
-    """One way to describe a system, such as `http:`. A new form needs only `key`, `options_type` and `open`.
+class Description(Generic[T]):
+    """What a suite says about its system, in one form such as `http:`. `Form` in `systems/form.py` adds how to run it.
 
     By default all its options are fingerprinted, so that a change of any of them empties the cache.
     """
@@ -61,18 +65,10 @@ class Form(ABC, Generic[T]):
     """If not, `settings` and `prompts` alone say what is fingerprinted."""
     self_contained: ClassVar[bool] = False
     """Whether the suite names all that its answers depend on, even without `depends_on`."""
-    takes_own_slots: ClassVar[bool] = False
-    """Whether it waits for the limiter itself, as one that retries must."""
     remote: ClassVar[bool] = False
     """Whether its code runs elsewhere, so that `blame` cannot go back to an earlier version."""
-    runs_on_ray: ClassVar[bool] = False
-    """See LocalForm. Ray has nothing to offer a form that only waits on a network."""
 
-    @abstractmethod
-    def open(self, plan: "Plan", models: "Models", limiter: "Limiter") -> "System":
-        """The system, ready to be asked. Import slow libraries here or later: every run imports every form."""
-
-    def load(self, loaded: "LoadedSuite") -> T:
+    def load(self, loaded: SuiteReader) -> T:
         """Its options with their files read in and their model named. Raises InputError."""
         return self.options
 
@@ -120,20 +116,6 @@ class Form(ABC, Generic[T]):
         return secret_values({name: value for name, value in options.items() if isinstance(value, str)})
 
 
-class LocalForm(Form[T]):
-    """A form that works in the suite's folder and needs nothing else, so that a Ray worker can start it too."""
-
-    runs_on_ray = True
-
-    @abstractmethod
-    def start(self, folder: Path, env: Mapping[str, str], timeout: float) -> "System": ...
-
-    def open(self, plan: "Plan", models: "Models", limiter: "Limiter") -> "System":
-        system = plan.suite.system
-        env = {**plan.environment.values, **system.env}
-        return self.start(plan.suite.folder, env, system.timeout or DEFAULT_TIMEOUT)
-
-
 def endpoint_secrets(url: str, headers: Mapping[str, str]) -> Iterator[str]:
     """The keys and passwords in an endpoint's address and headers."""
     yield from (value.split()[-1] for value in secret_values(headers) if value.strip())  # past a "Bearer"
@@ -172,7 +154,7 @@ def _trace(value: object) -> object:
 class SystemOptions(Options):
     """The system under test."""
 
-    known_forms: ClassVar[Mapping[str, type[Form[Any]]]] = {}
+    known_forms: ClassVar[Mapping[str, type[Description[Any]]]] = {}
     """By key. `systems/forms.py` makes the subclass that has a field for each."""
 
     depends_on: Texts = []
@@ -206,7 +188,7 @@ class SystemOptions(Options):
         return [key for key in self.known_forms if getattr(self, key) is not None]
 
     @property
-    def form(self) -> Form[Any] | None:
+    def form(self) -> Description[Any] | None:
         """None in a suite that only judges recorded outputs."""
         return next((self.known_forms[key](getattr(self, key)) for key in self.forms), None)
 

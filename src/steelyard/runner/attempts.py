@@ -22,6 +22,7 @@ from steelyard.runner.conversation import Conversations
 from steelyard.runner.dependencies import Watch, portable
 from steelyard.runner.depth import fixed_repeats
 from steelyard.runner.session import Session
+from steelyard.systems.form import Form, LocalForm
 from steelyard.systems.forms import open_on_ray, open_system
 
 
@@ -40,11 +41,11 @@ class LiveAttempts:
         form = options.form
         cache = session.cache.of(_source(plan, models))
         limiter = Limiter(options.concurrency, options.requests_per_minute)
-        if on_ray and form and form.runs_on_ray:
+        if on_ray and isinstance(form, LocalForm):
             self.system, limiter = open_on_ray(plan), Limiter(options.concurrency)
         else:
             self.system = open_system(plan, models, limiter)
-        self._limiter = Limiter() if form and form.takes_own_slots else limiter
+        self._limiter = Limiter() if isinstance(form, Form) and form.takes_own_slots else limiter
         self._cache, self._folder = cache, plan.suite.folder
         self._slots = session.slots
         self._scripted = plan.scripts.keys()

@@ -16,7 +16,7 @@ from pydantic import BeforeValidator, Field
 
 from steelyard.config.fingerprints import is_local_file
 from steelyard.config.python_source import local_modules
-from steelyard.config.system import LocalForm, TraceOptions
+from steelyard.config.system import TraceOptions
 from steelyard.core.case import Case
 from steelyard.core.errors import SampleError, SteelyardError
 from steelyard.core.options import Text
@@ -24,6 +24,7 @@ from steelyard.core.output import Output
 from steelyard.files.states import GENERATED
 from steelyard.providers.replies import REPLY_BYTES, too_large
 from steelyard.systems.base import System, timed, timeout_error
+from steelyard.systems.form import LocalForm
 from steelyard.systems.replies import read_reply
 from steelyard.systems.workers import kill_group
 

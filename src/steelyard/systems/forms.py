@@ -20,6 +20,7 @@ from steelyard.files.yaml import YamlFile
 from steelyard.providers.limits import Limiter
 from steelyard.providers.model import Models
 from steelyard.systems.base import System
+from steelyard.systems.form import Form
 
 _LISTED = (
     "steelyard.systems.python:PythonForm",
@@ -27,7 +28,7 @@ _LISTED = (
     "steelyard.systems.http:HttpForm",
     "steelyard.systems.command:CommandForm",
 )
-FORMS: dict[str, type[system.Form[Any]]] = {form.key: form for form in map(resolve_name, _LISTED)}
+FORMS: dict[str, type[Form[Any]]] = {form.key: form for form in map(resolve_name, _LISTED)}
 
 if TYPE_CHECKING:
     _FormKeys = Options
@@ -60,7 +61,7 @@ def suite_schema() -> dict[str, Any]:
 
 
 def open_system(plan: Plan, models: Models, limiter: Limiter) -> System:
-    if form := plan.suite.system.form:
+    if isinstance(form := plan.suite.system.form, Form):
         trace = _trace_options(plan)
         opened = form.open(plan, models, limiter)
         return opened.traced(trace) if trace else opened

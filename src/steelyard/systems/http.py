@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl, urlsplit
 from pydantic import AfterValidator, Field, JsonValue, model_validator
 
 from steelyard.config.plan import Plan
-from steelyard.config.system import DEFAULT_TIMEOUT, Form, TraceOptions, endpoint_secrets
+from steelyard.config.system import DEFAULT_TIMEOUT, TraceOptions, endpoint_secrets
 from steelyard.core.calls import Call, current_ledger
 from steelyard.core.case import Case, as_text
 from steelyard.core.errors import SampleError
@@ -23,6 +23,7 @@ from steelyard.providers.limits import Limiter, Retrier, status_error
 from steelyard.providers.model import Models
 from steelyard.providers.transport import Transport
 from steelyard.systems.base import System, timed
+from steelyard.systems.form import Form
 from steelyard.systems.replies import JsonPath, read_reply, refuse_stream
 
 if TYPE_CHECKING:

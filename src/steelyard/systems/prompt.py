@@ -9,10 +9,8 @@ from typing import Any, Literal, Self
 
 from pydantic import JsonValue, model_validator
 
-from steelyard.config.check_list import choose_model
 from steelyard.config.plan import Plan
-from steelyard.config.suite_file import LoadedSuite
-from steelyard.config.system import Form
+from steelyard.config.system import SuiteReader
 from steelyard.core.attachment import Attachment
 from steelyard.core.case import Case
 from steelyard.core.errors import Fault, InputError, SampleError, suggest
@@ -26,6 +24,7 @@ from steelyard.files.yaml import parse_yaml
 from steelyard.providers.limits import Limiter
 from steelyard.providers.model import Model, Models
 from steelyard.systems.base import System
+from steelyard.systems.form import Form
 from steelyard.systems.replies import JsonPath
 
 _TOOL_KEYS = ("type", "name", "description", "parameters", "input_schema", "strict", "cache_control")
@@ -71,12 +70,12 @@ class PromptForm(Form[PromptOptions]):
         system.refuse_unfillable(case for case in plan.cases if not case.skip and case.id not in plan.scripts)
         return system
 
-    def load(self, loaded: LoadedSuite) -> PromptOptions:
+    def load(self, loaded: SuiteReader) -> PromptOptions:
         prompt = self.options
         template = prompt.template if prompt.file is None else loaded.read(prompt.file)
         system = prompt.system if prompt.system_file is None else loaded.read(prompt.system_file)
         try:
-            model = choose_model(prompt.model, "main", loaded.suite)
+            model = loaded.choose_model(prompt.model, "main")
         except ValueError as error:
             raise InputError(loaded.fault(("system", "prompt", "model"), f"prompt: {error}")) from error
         try:
@@ -187,7 +186,7 @@ def _with_attachments(
     return filled
 
 
-def _in_file(name: str, loaded: LoadedSuite) -> object:
+def _in_file(name: str, loaded: SuiteReader) -> object:
     text = loaded.read(name)
     try:
         return parse_json(text) if name.lower().endswith(".json") else parse_yaml(text, Path(name)).data

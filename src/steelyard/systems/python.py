@@ -19,13 +19,14 @@ from typing import Any, TypeVar
 
 from steelyard.config.checks import PythonCheck
 from steelyard.config.python_source import function_source, local_modules
-from steelyard.config.system import Function, LocalForm, TraceOptions
+from steelyard.config.system import Function, TraceOptions
 from steelyard.core.case import Case
 from steelyard.core.hashes import short_digest
 from steelyard.core.output import Output
 from steelyard.core.verdict import Verdict
 from steelyard.systems.base import System, timeout_error
 from steelyard.systems.calls import call_check, call_system
+from steelyard.systems.form import LocalForm
 from steelyard.systems.watcher import JOURNAL, Sight, Watcher, is_installed, watching
 from steelyard.systems.workers import Workers
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import fmean, pvariance
 
 from steelyard.analysis.assess import assess
-from steelyard.analysis.document import Reference
+from steelyard.analysis.references import Reference, References
 from steelyard.core.case import Case
 from steelyard.core.run import CaseRecord, CheckRecord, Run, Sample, Setup
 from steelyard.runner.depth import Depth
@@ -124,7 +124,7 @@ def trial(chance, models, scenario, repeats):
     before, now, broken = draw(chance, models, scenario, tags)
     together = bool(scenario.made_up)
     baseline = [Reference(take_samples(chance, cases, before, [], repeats, together=together))]
-    document = assess(take_samples(chance, cases, now, baseline, repeats, together=together), baseline)
+    document = assess(take_samples(chance, cases, now, baseline, repeats, together=together), References(baseline))
     named = {int(case) for difference in document.regressions for case in difference.broke}
     rates = list(zip(document.checks.values(), map(fmean, zip(*now, strict=True)), strict=True))
     return {

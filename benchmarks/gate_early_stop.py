@@ -12,8 +12,8 @@ from pathlib import Path
 from statistics import fmean, stdev
 
 from steelyard.analysis.assess import assess
-from steelyard.analysis.document import Reference
 from steelyard.analysis.gate.early_stop import nothing_suspicious
+from steelyard.analysis.references import Reference, References
 from steelyard.core.run import CaseRecord, CheckRecord, Run, Sample, Setup
 
 SETUP = Setup("trial", checks={"first": CheckRecord("contains"), "second": CheckRecord("contains")})
@@ -80,7 +80,7 @@ def simpler_rules(before, now):
 def trial(scenario, noise, chance):
     before, now = two_runs(scenario, noise, chance)
     references = [Reference(before)]
-    red = assess(now, references).decision == "regression"
+    red = assess(now, References(references)).decision == "regression"
     first_repeat = replace(now, cases=tuple(replace(case, samples=case.samples[:1]) for case in now.cases))
     stops = nothing_suspicious(first_repeat, references)
     return *simpler_rules(before, now), red, red and not stops, 1 / 3 if stops else 1

@@ -6,7 +6,7 @@ from collections import Counter
 from itertools import product
 
 from steelyard.analysis.assess import assess
-from steelyard.analysis.document import Reference
+from steelyard.analysis.references import Reference, References
 from steelyard.core.run import CaseRecord, CheckRecord, Run, Sample, Setup
 
 SETUP = Setup("labels", checks={"c": CheckRecord("classification")})
@@ -42,7 +42,7 @@ def run_of(draw, cases, repeats, change):
 def decision(draw, sizes, repeats, change):
     cases = [(label, draw.choice(SLIPS)) for label, size in enumerate(sizes) for _ in range(size)]
     before = run_of(draw, cases, repeats, CHANGES["unchanged"])
-    return assess(run_of(draw, cases, repeats, change), [Reference(before)]).decision
+    return assess(run_of(draw, cases, repeats, change), References([Reference(before)])).decision
 
 
 def main():

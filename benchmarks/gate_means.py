@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import ttest_rel
 
 from steelyard.analysis.assess import assess
-from steelyard.analysis.document import Reference
+from steelyard.analysis.references import Reference, References
 from steelyard.core.run import CaseRecord, CheckRecord, MeanRules, Run, Sample, Setup
 from steelyard.stats.significance import ACROSS_CASES
 
@@ -35,7 +35,7 @@ def run_of(values, tags):
 
 
 def is_red(before, now, tags):
-    return assess(run_of(now, tags), [Reference(run_of(before, tags))]).exit_code != 0
+    return assess(run_of(now, tags), References([Reference(run_of(before, tags))])).exit_code != 0
 
 
 def main():

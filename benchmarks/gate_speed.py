@@ -7,7 +7,7 @@ import sys
 import time
 
 from steelyard.analysis.assess import assess
-from steelyard.analysis.document import Reference
+from steelyard.analysis.references import Reference, References
 from steelyard.core.run import CaseRecord, CheckRecord, Run, Sample, Setup
 
 
@@ -28,7 +28,7 @@ def make_run(cases, checks, tags, *, seed, broken_tag=None):
 
 def measure(title, now, before=None):
     wall, cpu = time.perf_counter(), time.process_time()
-    decision = assess(now, [Reference(before)] if before else []).decision
+    decision = assess(now, References([Reference(before)] if before else [])).decision
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(f"| {title} | {decision} | {wall:.3f} s | {cpu:.3f} s | {megabytes:.0f} MB |", flush=True)

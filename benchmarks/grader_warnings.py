@@ -4,7 +4,7 @@ import random
 from collections import Counter
 
 from steelyard.analysis.assess import assess
-from steelyard.analysis.document import Reference
+from steelyard.analysis.references import Reference, References
 from steelyard.core.run import CaseRecord, Run, Sample, Setup, Usage
 
 RUNS, GROUPS, TOP = 200, 10, 3
@@ -40,7 +40,7 @@ def run_of(draw, cases, repeats):
 
 
 def printed(run, references):
-    return {warning.code for warning in assess(run, references).warnings if not warning.quiet}
+    return {warning.code for warning in assess(run, References(references)).warnings if not warning.quiet}
 
 
 def main():

@@ -4,10 +4,10 @@ from dataclasses import replace
 import pytest
 
 from steelyard.analysis.assess import assess
-from steelyard.analysis.document import Reference, RunWarning
+from steelyard.analysis.references import Reference, References
 from steelyard.analysis.warnings import blind_spots
 from steelyard.analysis.warnings.codes import CODES, arrange
-from steelyard.core.run import Scope, Usage
+from steelyard.core.run import RunWarning, Scope, Usage
 from steelyard.core.settings import WarningRules
 from support.runs import case, cases, check, run
 from support.shared import ROOT
@@ -16,7 +16,9 @@ NAMED = Usage(calls=60, models={"grader-2024-08-06": 60})
 
 
 def warnings(now, before=None):
-    return {warning.code: warning for warning in assess(now, [Reference(before)] if before else []).warnings}
+    return {
+        warning.code: warning for warning in assess(now, References([Reference(before)] if before else [])).warnings
+    }
 
 
 def grader(*deltas, size=60, holdout=(), **more):
@@ -195,7 +197,7 @@ def test_every_code_that_is_raised_can_be_silenced():
 
 def test_blind_spots_are_those_of_this_run():
     def spots(of, *references):
-        return " ".join(blind_spots(of, assess(of, references)))
+        return " ".join(blind_spots(of, assess(of, References(references))))
 
     once = run(cases(3, "P"), case("skipped", skip="later"), case("hidden", holdout=True), recorded=True)
     for phrase in ("named none", "from a file", "run once", "no baseline", "1 skipped case", "1 holdout case"):

@@ -1,7 +1,7 @@
 import pytest
 
-from steelyard.analysis.document import Reference
 from steelyard.analysis.gate.early_stop import nothing_suspicious
+from steelyard.analysis.references import Reference
 from steelyard.core.case import Case
 from steelyard.datasets.sample import choose_sample
 from support.runs import case, cases, check, run

@@ -1,8 +1,8 @@
 import pytest
 
 from steelyard.analysis.assess import assess
-from steelyard.analysis.document import Reference
 from steelyard.analysis.gate.demands import LOOSENED
+from steelyard.analysis.references import Reference, References
 from steelyard.core.run import Scope, Usage
 from steelyard.core.settings import Gate, WarningRules
 from support.runs import case, cases, check, run
@@ -12,7 +12,7 @@ WARN = {"on_changed_suite": "warn"}
 
 
 def outcome(before, now):
-    document = assess(now, [Reference(before)])
+    document = assess(now, References([Reference(before)]))
     return document.decision, *(obstacle.code for obstacle in document.obstacles)
 
 
@@ -90,16 +90,16 @@ def test_a_sample_does_not_hide_a_removed_case():
 def test_a_check_that_is_no_longer_the_same_is_not_compared_and_needs_approval(now, code):
     before = run(cases(9, "P", tone="P"), judge_usage={"tone": Usage(models={"old": 9})})
     assert outcome(before, now) == ("needs_approval", code)
-    assert "tone" not in [each.check for each in assess(now, [Reference(before)]).comparison.differences]
+    assert "tone" not in [each.check for each in assess(now, References([Reference(before)])).comparison.differences]
 
 
 def test_another_answering_judge_is_listed_as_a_change():
     before, now = (run(OTHERS, judge_usage={"ok": Usage(models={model: 5})}) for model in ("old", "new"))
-    assert assess(now, [Reference(before)]).comparison.changes == {"judges": ["ok"]}
+    assert assess(now, References([Reference(before)])).comparison.changes == {"judges": ["ok"]}
 
 
 def test_a_check_that_skips_some_of_what_it_scored_is_pointed_out():
-    document = assess(run(OTHERS, case("a", "S")), [Reference(run(OTHERS, case("a", "P")))])
+    document = assess(run(OTHERS, case("a", "S")), References([Reference(run(OTHERS, case("a", "P")))]))
     assert (document.decision, document.warnings[0].code, document.warnings[0].cases) == ("pass", "fewer_scored", ["a"])
 
 
@@ -140,7 +140,7 @@ def test_growing_and_tidying_a_suite_is_free(now):
 def test_warning_of_a_changed_suite_counts_only_once_approved():
     now = run(OTHERS[1:], gate=WARN)
     assert outcome(run(OTHERS), now) == ("needs_approval", "settings_loosened", "case_removed")
-    document = assess(now, [Reference(run(OTHERS, gate=WARN))])
+    document = assess(now, References([Reference(run(OTHERS, gate=WARN))]))
     assert (document.decision, document.warnings[0].code) == ("pass", "suite_changed")
 
 
@@ -150,4 +150,4 @@ def test_even_then_a_suite_with_nothing_left_to_compare_needs_approval():
 
 
 def test_what_both_baselines_miss_is_reported_once():
-    assert len(assess(run(OTHERS[1:]), [Reference(run(OTHERS))] * 2).obstacles) == 1
+    assert len(assess(run(OTHERS[1:]), References([Reference(run(OTHERS))] * 2)).obstacles) == 1

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from steelyard.analysis.assess import assess
-from steelyard.analysis.document import Reference
+from steelyard.analysis.references import Reference, References
 from steelyard.core.run import Scope, Usage
 from support.runs import case, cases, check, run
 
@@ -18,7 +18,7 @@ def suite(*blocks, **settings):
 
 
 def gate(before, now):
-    return assess(now, [Reference(before)])
+    return assess(now, References([Reference(before)]))
 
 
 def red(document):
@@ -213,7 +213,7 @@ def test_the_smallest_visible_drop_is_stated(runs, drop):
 def test_small_drops_cannot_add_up_past_the_last_approved_baseline():
     approved, advanced, now = (suite((broken, "FFF"), (100 - broken, "PPP")) for broken in (0, 2, 4))
     assert gate(advanced, now).decision == "pass"
-    document = assess(now, [Reference(advanced), Reference(approved, "the last approved baseline")])
+    document = assess(now, References([Reference(advanced), Reference(approved, "the last approved baseline")]))
     assert (document.decision, document.comparison.hash) == ("regression", advanced.hash)
     assert "100% in the last approved baseline" in document.regressions[0].explanation
 
@@ -221,7 +221,7 @@ def test_small_drops_cannot_add_up_past_the_last_approved_baseline():
 def test_a_baseline_moved_on_a_branch_says_who_why_and_what_dropped():
     own = suite((5, "F"), (15, "P"), gate={"tolerance": 0.5})
     moved = Reference(own, approved_by="tester", reason="cheaper model")
-    document = assess(own, [moved], moved_from=Reference(suite((20, "P"))))
+    document = assess(own, References([moved], moved_from=Reference(suite((20, "P")))))
     assert document.decision == "pass"
     for words in ("by tester: cheaper model", "ok fell from 100% to 75%", "`gate.tolerance` went from 0.02 to 0.5"):
         assert words in document.comparison.moved

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from steelyard.analysis.assess import assess
-from steelyard.analysis.document import Reference
+from steelyard.analysis.references import Reference, References
 from steelyard.analysis.samples import sample_of
 from steelyard.analysis.scores.zeros import zero_reason
 from steelyard.baselines.upgrade import restate
@@ -38,7 +38,9 @@ def found(code, *records):
 def test_an_easy_group_is_named_once_and_then_left_to_the_audit():
     suite = run(sound(), easy(), system_usage=NAMED)
     assert [(each.group, each.quiet) for each in assess(suite).warnings] == [("easy", False)]
-    assert [(each.group, each.quiet) for each in assess(suite, [Reference(suite)]).warnings] == [("easy", True)]
+    assert [(each.group, each.quiet) for each in assess(suite, References([Reference(suite)])).warnings] == [
+        ("easy", True)
+    ]
 
 
 def easy():
@@ -46,7 +48,7 @@ def easy():
 
 
 def shown(now, before):
-    return [(each.code, each.group) for each in assess(now, [Reference(before)]).warnings if not each.quiet]
+    return [(each.code, each.group) for each in assess(now, References([Reference(before)])).warnings if not each.quiet]
 
 
 def test_an_easy_group_is_named_again_when_it_passes_a_new_model():
@@ -74,7 +76,7 @@ def test_with_no_known_change_only_a_strong_trade_is_news(moved, loud):
         marks = [scored(f"{name}{n}", 2, score if name == side else 2) for name in "ab" for n in range(moved)]
         return run(sound(), marks, system_usage=NAMED, gate={"tolerance": 0.2})
 
-    document = assess(erring("b", 1), [Reference(erring("a", 3))])
+    document = assess(erring("b", 1), References([Reference(erring("a", 3))]))
     assert [not each.quiet for each in document.warnings if each.code == "tradeoff"] == [loud]
 
 
@@ -96,13 +98,12 @@ def test_stable_errors_on_other_cases_are_news():
     assert shown(missing(4, 5, 6), missing(1, 2, 3)) == [("stable_error", None)]
 
 
-@pytest.mark.parametrize(("revision", "model", "code"), [(0, "grader-1", 0), (0, "grader-2", 1), (1, "grader-1", 1)])
 @pytest.mark.parametrize("fatal", ["no_better_than_constant", "suspicious_zero"])
-def test_an_upgrade_alone_makes_no_warning_fatal(fatal, revision, model, code):
+def test_a_warning_is_fatal_although_an_older_release_did_not_raise_it(fatal):
     zeros = [scored(f"z{n}", 2, 0, "The reply of the grading model could not be processed.") for n in range(4)]
-    before = run(sound(), easy(), zeros, system_usage=NAMED, warnings=WarningRules(fatal=(fatal,)), revision=revision)
-    now = replace(before, setup=replace(before.setup, revision=1), system_usage=Usage(calls=1, models={model: 1}))
-    assert assess(now, [Reference(before)]).exit_code == code
+    before = run(sound(), easy(), zeros, system_usage=NAMED, warnings=WarningRules(fatal=(fatal,)), revision=0)
+    now = replace(before, setup=replace(before.setup, revision=1))
+    assert assess(now, References([Reference(before)])).exit_code == 1
 
 
 def test_groups_that_lean_opposite_ways_do_not_cancel_out():

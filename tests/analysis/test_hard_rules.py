@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import pytest
 
 from steelyard.analysis.assess import assess
-from steelyard.analysis.document import Obstacle, Reference, RunWarning
-from steelyard.core.run import Scope, Usage
+from steelyard.analysis.references import Reference, References
+from steelyard.core.run import RunWarning, Scope, Usage
 from steelyard.core.settings import WarningRules
 from support.runs import case, cases, check, run
 
@@ -10,7 +12,7 @@ ERRORS_FAIL = {"on_error": "fail"}
 
 
 def outcome(given, *baseline):
-    document = assess(given, [Reference(each) for each in baseline])
+    document = assess(given, References([Reference(each) for each in baseline]))
     return document.decision, *(obstacle.code for obstacle in document.obstacles)
 
 
@@ -91,7 +93,7 @@ def test_missing_scores_invalidate_however_errors_are_counted(gate):
 
 def test_errors_can_count_as_failures_in_both_runs():
     erring = run(cases(5, "E"), cases(5, "X", start=5), cases(10, "P", start=10), gate=ERRORS_FAIL)
-    document = assess(erring, [Reference(run(erring.cases))])
+    document = assess(erring, References([Reference(run(erring.cases))]))
     result = document.checks["ok"]
     assert (result.failed, result.errors, result.errors_counted_as_failed, result.rate) == (10, 0, 10, 0.5)
     assert (document.decision, document.comparison.differences[0].baseline) == ("pass", 0.5)
@@ -153,19 +155,14 @@ def test_the_expected_model_is_accepted():
 
 def test_a_fatal_warning_fails_the_run():
     given = run(cases(3, "P"), warnings=WarningRules(fatal=["dataset_note"]))
-    document = assess(given, warnings=[RunWarning("dataset_note", "A row was empty.")])
+    document = assess(replace(given, warnings=(RunWarning("dataset_note", "A row was empty."),)))
     assert (document.decision, document.exit_code, document.summary) == ("failed", 1, "Failed. A row was empty.")
-
-
-def test_the_callers_obstacles_count():
-    obstacle = Obstacle(decision="invalid", code="uncalibrated", message="No labels.")
-    assert assess(run(cases(3, "P")), obstacles=[obstacle]).exit_code == 3
 
 
 def test_invalid_comes_before_red_and_red_before_needs_approval():
     def decision(broken, gate, **more):
         now = run(cases(broken, "F"), cases(20 - broken, "P", start=broken), gate={"tolerance": 0.03} | gate, **more)
-        document = assess(now, [Reference(run(cases(20, "P")))])
+        document = assess(now, References([Reference(run(cases(20, "P")))]))
         return document.decision, document.exit_code
 
     assert decision(9, {}, unfinished="stopped") == ("invalid", 3)

@@ -5,7 +5,8 @@ from sklearn import metrics
 
 import steelyard
 from steelyard.analysis.assess import assess
-from steelyard.analysis.document import Reference, from_json
+from steelyard.analysis.document import from_json
+from steelyard.analysis.references import Reference, References
 from steelyard.core.errors import SteelyardError
 from steelyard.core.run import Run, Sample, Setup
 from support.results import recorded
@@ -135,7 +136,7 @@ def beside_noise(before, now):
     steady, wavering = ["aa", "bb"] * 142, ["aa", "bb"] * 4
     slips = ["ab", "ba"] * 4
     earlier = classified(*before, *steady, *wavering, *slips)
-    return assess(classified(*now, *steady, *slips, *wavering), [Reference(earlier)])
+    return assess(classified(*now, *steady, *slips, *wavering), References([Reference(earlier)]))
 
 
 @pytest.mark.parametrize(
@@ -186,4 +187,4 @@ def test_a_field_that_nearly_regressed_is_inconclusive_though_its_check_did_not_
         records = tuple(case(f"c{n}", samples=(sample,)) for n, sample in enumerate(samples))
         return Run("run", Setup("test", checks={"f": check(kind="fields")}), records)
 
-    assert assess(extracted(broken), [Reference(extracted(0))]).decision == decision
+    assert assess(extracted(broken), References([Reference(extracted(0))])).decision == decision

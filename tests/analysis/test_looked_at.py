@@ -6,13 +6,13 @@ import pytest
 
 import steelyard
 from steelyard.analysis.assess import assess
-from steelyard.analysis.document import Reference
+from steelyard.analysis.references import Reference, References
 from steelyard.core.run import Scope
 from support.runs import case, cases, check, run
 
 
 def gate(before, now, **more):
-    return assess(now, [Reference(before)], **more)
+    return assess(now, References([Reference(before)], **more))
 
 
 def named(differences):
@@ -185,7 +185,7 @@ def test_new_cases_of_a_grader_count_too_and_the_holdout_is_not_named():
 @pytest.mark.parametrize(("scope", "exit_code"), [(Scope(tags=("new",)), 3), (Scope(shard=(1, 2)), 0)])
 def test_a_required_baseline_must_share_something_except_with_one_shard(scope, exit_code):
     now = run(cases(5), cases(5, "P", start=5), scope=scope)
-    assert gate(run(cases(5, "P")), now, baseline_required=True).exit_code == exit_code
+    assert gate(run(cases(5, "P")), now, required=True).exit_code == exit_code
 
 
 @pytest.mark.slow

@@ -11,7 +11,8 @@ import pytest
 import steelyard
 from steelyard import Verdict
 from steelyard.analysis.assess import assess
-from steelyard.analysis.document import Reference, from_json, to_json
+from steelyard.analysis.document import from_json, to_json
+from steelyard.analysis.references import Reference, References
 from steelyard.baselines.records import decode_run, encode_run
 from steelyard.checks.base import MeasureCheck
 from steelyard.core.output import Output
@@ -127,7 +128,7 @@ def measured(rows, name="m", gate=None, **rules):
 
 
 def gated(before, now):
-    return assess(now, [Reference(before)])
+    return assess(now, References([Reference(before)]))
 
 
 @pytest.mark.parametrize("unit", [1e-12, 1, 1e9])

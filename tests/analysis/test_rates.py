@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from steelyard.analysis.assess import assess
-from steelyard.analysis.document import Reference, from_json, to_json
+from steelyard.analysis.document import from_json, to_json
+from steelyard.analysis.references import Reference, References
 from steelyard.core.errors import SteelyardError
 from steelyard.core.run import Usage
 from support.runs import case, cases, run
@@ -52,7 +53,7 @@ def test_the_judges_calls_are_added_up_and_an_unknown_cost_stays_unknown():
 def test_a_document_survives_strict_json():
     before = run(cases(9, "PP", tags=["x"], scores=[1, 1], expected_score=1, max_score=2))
     now = run(cases(9, "FP", tags=["x"], scores=[0, None], expected_score=1, max_score=2))
-    document = assess(now, [Reference(before)])
+    document = assess(now, References([Reference(before)]))
     assert document.regressions and document.obstacles and document.score
     assert from_json(json.loads(json.dumps(to_json(document), allow_nan=False))) == document
 
@@ -73,10 +74,10 @@ def test_numpy_is_not_imported_until_a_drop_needs_testing():
     script = """
 import sys
 from steelyard.analysis.assess import assess
-from steelyard.analysis.document import Reference
+from steelyard.analysis.references import Reference, References
 from support.runs import cases, run
 same = run(cases(9, "PF", tags=["x"]))
-print(assess(same).decision, assess(same, [Reference(same)]).decision, "numpy" in sys.modules)
+print(assess(same).decision, assess(same, References([Reference(same)])).decision, "numpy" in sys.modules)
 """
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parents[1], text=True)
     assert printed.split() == ["no_baseline", "pass", "False"]

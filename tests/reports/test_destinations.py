@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from steelyard import SteelyardError
-from steelyard.analysis.document import CheckResult, Comparison, Difference, Document, Obstacle, RunWarning
+from steelyard.analysis.document import CheckResult, Comparison, Difference, Document, Obstacle
 from steelyard.cli.destinations import Destinations
-from steelyard.core.run import Scope, Usage
+from steelyard.core.run import RunWarning, Scope, Usage
 from support.results import recorded
 
 

@@ -1,10 +1,12 @@
 """From a run, and the runs that it must live up to, to the result document."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from steelyard.analysis.calibration.calibrated import CalibratedJudges, Calibration
+from steelyard.analysis.changes import many_changes
 from steelyard.analysis.document import (
     MEAN_ERROR,
+    NOT_CALLED,
     CheckResult,
     Decision,
     Difference,
@@ -12,25 +14,24 @@ from steelyard.analysis.document import (
     NewCases,
     Obstacle,
     Outcome,
-    Reference,
-    RunWarning,
 )
 from steelyard.analysis.gate import explain, rules
-from steelyard.analysis.gate.changes import many_changes
 from steelyard.analysis.gate.comparison import Compared, compare
 from steelyard.analysis.gate.flaky_judges import with_steady_judges
 from steelyard.analysis.gate.validity import invalidities
-from steelyard.analysis.sampling import describe_sampling, with_all_counts
+from steelyard.analysis.references import References
+from steelyard.analysis.sampling import describe_sampling
 from steelyard.analysis.scores.summary import summarise_scores
 from steelyard.analysis.spending import latency_of, per_sample
-from steelyard.analysis.tallies import Verdicts, count_verdicts, summarise_checks
+from steelyard.analysis.tallies import summarise_checks
 from steelyard.analysis.warnings import audit
 from steelyard.analysis.warnings.codes import arrange
 from steelyard.analysis.warnings.figures import RunFigures
-from steelyard.analysis.warnings.news import found_by_upgrade, with_quiet_marked
-from steelyard.core.run import Run, Usage
+from steelyard.analysis.warnings.news import with_quiet_marked
+from steelyard.core.run import Run, RunWarning, Usage
 from steelyard.core.settings import Gate
 
+_NO_REFERENCES = References()
 _GRAVEST_FIRST = ("invalid", "failed", "needs_approval")
 _EXIT_CODES = {"regression": 1, "failed": 1, "invalid": 3, "needs_approval": 3}
 _NOTHING_COMPARED = Obstacle(
@@ -42,50 +43,29 @@ _NOTHING_COMPARED = Obstacle(
 
 
 def assess(
-    run: Run,
-    references: Sequence[Reference] = (),
-    *,
-    moved_from: Reference | None = None,
-    warnings: Sequence[RunWarning] = (),
-    obstacles: Sequence[Obstacle] = (),
-    waived: Sequence[Obstacle] = (),
-    baseline_required: bool = False,
-    calibrations: Mapping[str, Calibration] | None = None,
-    caveats: Sequence[str] = (),
-    caveats_if_red: Sequence[str] = (),
-    settle_with: str | None = None,
+    run: Run, references: References = _NO_REFERENCES, calibrations: Mapping[str, Calibration] | None = None
 ) -> Document:
-    """Every figure of the run, then its warnings, then the decision.
+    """Work out every figure of the run, then its warnings, then the decision.
 
-    The first reference is the baseline. Where that was advanced, the second is the last approved one, and the gate
-    holds against both. `moved_from` is the target branch's baseline, if the branch's own has replaced it. `warnings`
-    and `obstacles` are what the caller found that a run does not show, and `waived` the hard rules that it excuses.
-    With `calibrations`, each judge is held against its own. The caveats follow the summary, and so does
-    the command `settle_with` where more samples could settle the run.
+    With `calibrations`, each judge is held against its own.
     """
-    errors_fail = run.setup.gate.on_error == "fail"
-    verdicts = count_verdicts(run, errors_fail=errors_fail)
-    even = verdicts if run.even is run else count_verdicts(run.even, errors_fail=errors_fail)
-    checks = summarise_checks(run.even, even)
-    if run.even is not run:
-        checks = with_all_counts(checks, run, verdicts)
+    checks = summarise_checks(run)
+    warnings, obstacles = [*run.warnings, *references.warnings], []
     if calibrations is not None:
         judges = CalibratedJudges(run, calibrations)
         checks = judges.noted(checks)
-        warnings, obstacles = [*warnings, *judges.warnings()], [*obstacles, *judges.obstacles()]
-    gated, held_to, flaky_judges = with_steady_judges(run, references)
-    gated_checks = checks
-    if gated is not run:
-        verdicts = count_verdicts(gated, errors_fail=errors_fail)
-        gated_checks = summarise_checks(gated.even, count_verdicts(gated.even, errors_fail=errors_fail))
-    against = [compare(each, gated, verdicts, None if place else moved_from) for place, each in enumerate(held_to)]
+        warnings, obstacles = [*warnings, *judges.warnings()], judges.obstacles()
+    baseline = references.runs[0].run if references.runs else None
+    gated, held_to, flaky_judges = with_steady_judges(run, references.runs)
+    gated_checks = checks if gated is run else summarise_checks(gated)
+    against = [compare(each, gated, None if place else references.moved_from) for place, each in enumerate(held_to)]
     comparison = against[0].comparison if against else None
     regressions = _gating(against, "regression")
     regressed = {(difference.check, difference.tag) for difference in regressions}
     inconclusive = [each for each in _gating(against, "inconclusive") if (each.check, each.tag) not in regressed]
     figures = RunFigures(
         run=run.even,
-        reference=references[0].run.even if references else None,
+        reference=baseline.even if baseline else None,
         checks=checks,
         score=summarise_scores(run.even),
         system_errors=_system_errors(run.even),
@@ -93,15 +73,14 @@ def assess(
         regressions=regressions,
     )
 
-    found = _obstacles(gated, verdicts, even, gated_checks, against, obstacles, required=baseline_required)
+    found = _obstacles(gated, gated_checks, against, obstacles, required=references.required)
     if not (found or regressions):
         found += rules.only_errors(run)
-    found = [obstacle for obstacle in found if obstacle not in waived]
     raised = [
         *(RunWarning(each.code, each.message) for each in found if each.code == "model_mismatch"),
         *(against[0].warnings if against else ()),
         *(many_changes(comparison.changes) if comparison else ()),
-        *rules.unchecked_critical_cases(run, verdicts),
+        *rules.unchecked_critical_cases(run),
         *flaky_judges,
         *audit(figures),
         *warnings,
@@ -111,17 +90,19 @@ def assess(
         Obstacle(decision="failed", code=each.code, message=each.message, cases=each.cases)
         for each in raised
         if each.code in run.setup.warnings.fatal and each.code != "model_mismatch"  # that one is invalid already
-        if not found_by_upgrade(each, figures)
     ]
 
     decision, exit_code = _decide(run.setup.gate, against, regressions, inconclusive, found)
     new = comparison.new_cases if comparison else NewCases()
-    sampling = describe_sampling(run, references[0].run if references else None, against)
+    sampling = describe_sampling(run, baseline, against)
     summary = explain.summary(decision, regressions or inconclusive, found, new, sampling.cases if sampling else ())
-    caveats = [*caveats, *(caveats_if_red if exit_code else ())]
-    if settle_with and decision == "inconclusive" and inconclusive and not (run.setup.recorded or run.scope.shard):
-        caveats.append(explain.next_step(inconclusive, run, references[0].run, settle_with))
-    usage = {"system": run.system_usage, "judge": added_up(list(run.judge_usage.values()))}
+    caveats = list(_caveats(run))
+    if exit_code and references.behind:
+        caveats.append(f"This branch is behind {references.behind}, which may be the cause: rebase it.")
+    can_settle = decision == "inconclusive" and inconclusive and not (run.setup.recorded or run.scope.shard)
+    if can_settle and baseline and references.settle_with:
+        caveats.append(explain.next_step(inconclusive, run, baseline, references.settle_with))
+    usage = {"system": run.system_usage, "judge": Usage.total(run.judge_usage.values())}
     return Document(
         run_id=run.id,
         hash=run.hash,
@@ -157,29 +138,34 @@ def assess(
     )
 
 
+def _caveats(run: Run) -> Iterator[str]:
+    """What the decision cannot be read without."""
+    if run.replayed_samples == sum(len(case.samples) for case in run.measured) > 0:
+        yield NOT_CALLED
+    if shard := run.scope.shard:
+        yield f"This is only shard {shard[0]}/{shard[1]}: `steelyard merge` decides for the whole suite."
+
+
 def _system_errors(run: Run) -> int:
     return sum(sample.system_error for case in run.measured for sample in case.samples)
 
 
 def _obstacles(
     run: Run,
-    verdicts: Verdicts,
-    even: Verdicts,
     checks: Mapping[str, CheckResult],
     against: Sequence[Compared],
     given: Sequence[Obstacle],
     *,
     required: bool,
 ) -> list[Obstacle]:
-    """`even` holds the verdicts of the samples that every case has, from which shares of errors are taken."""
     compared = any(each.gates_something for each in against)
-    invalid = invalidities(run.even, even, compared=compared)
+    invalid = invalidities(run.even, compared=compared)
     owed = {obstacle.message: obstacle for each in against for obstacle in each.obstacles}
     found = [
         *invalid,
-        *rules.critical_cases(run, verdicts),
-        *rules.floors(run, verdicts, checks),
-        *(rules.failed_assertions(run, verdicts) if run.setup.lab and not against else ()),
+        *rules.critical_cases(run),
+        *rules.floors(run, checks),
+        *(rules.failed_assertions(run) if run.setup.lab and not against else ()),
         # Where errors left a check with nothing to score, the errors are the news.
         *(each for each in owed.values() if not (invalid and each.code in ("check_skipped", "part_errors"))),
         *given,
@@ -229,15 +215,3 @@ def _decide(
     ]
     decision = next(decision for decision, applies in in_order if applies)
     return decision, int(unsure_fails) if decision == "inconclusive" else _EXIT_CODES.get(decision, 0)
-
-
-def added_up(usages: Sequence[Usage]) -> Usage:
-    total = Usage()
-    for usage in usages:
-        for field in ("calls", "replayed", "retries", "unpriced", "tokens", "cost", "spent"):
-            if (amount := getattr(usage, field)) is not None:
-                setattr(total, field, (getattr(total, field) or 0) + amount)
-        for model, calls in usage.models.items():
-            total.models[model] = total.models.get(model, 0) + calls
-        total.notes += [note for note in usage.notes if note not in total.notes]
-    return total

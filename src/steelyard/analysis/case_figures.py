@@ -21,12 +21,10 @@ def faults_of(record: CaseRecord, run: Run) -> dict[str, list[str]]:
         for name, status in sample.verdicts.items():
             statuses[name].add(status)
     faults = {
-        "failed": [name for name, seen in statuses.items() if "fail" in seen],
+        "failed": [name for name, seen in statuses.items() if seen & run.failures(name)],
         "flaky": [name for name, seen in statuses.items() if {"pass", "fail"} <= seen],
         "errors": [name for name, seen in statuses.items() if "error" in seen],
     }
-    if run.setup.gate.on_error == "fail":
-        faults["failed"] += [n for n in faults["errors"] if n not in (*faults["failed"], *run.checks_without_rate)]
     if any(sample.system_error for sample in record.samples):
         faults["errors"].append(SYSTEM_ERRORS)
     if record.expected_score is not None:

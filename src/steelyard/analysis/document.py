@@ -14,7 +14,7 @@ from steelyard.analysis.spending import Latency, PerSample
 from steelyard.core.change import Change
 from steelyard.core.errors import SteelyardError
 from steelyard.core.options import adapter
-from steelyard.core.run import Part, Run, Scope, Usage
+from steelyard.core.run import Part, RunWarning, Scope, Usage
 
 FORMAT = 1
 SYSTEM_ERRORS = "system.errors"
@@ -27,23 +27,6 @@ NOT_CALLED = "The system was not called: every answer was replayed from the cach
 Decision = Literal["pass", "no_baseline", "inconclusive", "regression", "failed", "invalid", "needs_approval"]
 Outcome = Literal["regression", "inconclusive", "within_noise", "within_tolerance", "better", "same"]
 Interval = tuple[float, float]
-
-
-@dataclass(frozen=True)
-class Reference:
-    """A run to compare with: the baseline, or the earlier of two runs."""
-
-    run: Run
-    label: str = "the baseline"
-    id: str | None = None
-    """The baseline's identity; None for a plain run."""
-    approved_by: str | None = None
-    approved_at: str | None = None
-    reason: str | None = None
-    outputs: dict[str, list[str]] = field(default_factory=dict, repr=False, compare=False)
-    """The texts that a baseline holds, by case id."""
-    stored_hash: str | None = None
-    """The hash that `run` was stored with, if it has since been restated by a newer release's rules."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,19 +146,6 @@ class Obstacle:
     message: str
     check: str | None = None
     cases: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class RunWarning:
-    """A warning: something that makes a figure mean less than it seems to. The message says what to do."""
-
-    code: str
-    message: str
-    cases: list[str] = field(default_factory=list)
-    group: str | None = None
-    """The group of scored cases that it is about, if not the whole run."""
-    quiet: bool = False
-    """It is not new and does not bear on the decision, so summaries leave it to `audit`."""
 
 
 @dataclass(frozen=True, kw_only=True)

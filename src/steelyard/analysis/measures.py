@@ -35,9 +35,7 @@ class Measure:
 
 def pass_rate(run: Run, check: str) -> Measure:
     """A bare number counts as a pass here, so that a check cannot leave its mean alone by failing without one."""
-    counted = {"pass", "measured", "fail"} | ({"error"} if run.setup.gate.on_error == "fail" else set())
-    if check in run.checks_without_rate:
-        counted = set()
+    counted = set() if check in run.checks_without_rate else {*_NOT_FAILED, *run.failures(check)}
 
     def passes(case: CaseRecord) -> list[bool]:
         return [said in _NOT_FAILED for sample in case.samples if (said := sample.verdicts.get(check)) in counted]
@@ -50,7 +48,7 @@ def check_mean(run: Run, check: str) -> Measure:
     record = run.checks[check]
     return Measure(
         check,
-        lambda case: numbers_of(case, check),
+        lambda case: case.numbers(check),
         lower_is_better=record.mean_rules.lower_is_better,
         checks=[check],
         advisory=record.advisory,
@@ -58,13 +56,9 @@ def check_mean(run: Run, check: str) -> Measure:
     )
 
 
-def numbers_of(case: CaseRecord, check: str) -> tuple[float, ...]:
-    return tuple(sample.values[check] for sample in case.samples if check in sample.values)
-
-
 def all_pass_rate(run: Run, name: str, by_case: Mapping[str, list[str]], checks: Collection[str]) -> Measure:
     """A sample passes if all the checks that `by_case` lists for its case do."""
-    failures = {"fail", "error"} if run.setup.gate.on_error == "fail" else {"fail"}
+    failures = run.setup.gate.failures
 
     def passes(case: CaseRecord) -> list[bool]:
         samples = ({sample.verdicts.get(check) for check in by_case[case.id]} for sample in case.samples)

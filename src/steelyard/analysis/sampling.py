@@ -1,11 +1,9 @@
 """What the result document says of a run under `repeats: auto`: the cases' own verdicts, and why samples were taken."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from steelyard.analysis.document import CaseVerdict, CheckResult, Sampling, Tally
+from steelyard.analysis.document import CaseVerdict, Sampling
 from steelyard.analysis.gate.comparison import Compared
-from steelyard.analysis.tallies import Verdicts, summarise_checks
 from steelyard.core.run import FULL_DEPTH, CaseRecord, Run
 from steelyard.core.words import counted
 
@@ -16,25 +14,6 @@ _FOUND = {
     "flaky": "it is only flaky",
     "unconfirmed": "the samples do not tell a change from flakiness",
 }
-
-
-def with_all_counts(checks: dict[str, CheckResult], run: Run, verdicts: Verdicts) -> dict[str, CheckResult]:
-    """Rates stay those of the samples that every case has, while counts are of all that were taken."""
-
-    def counts(tally: Tally) -> dict[str, int]:
-        return {name: getattr(tally, name) for name in ("passed", "failed", "errors", "skipped", "measured")}
-
-    return {
-        name: replace(
-            checks[name],
-            **counts(every),  # type: ignore[arg-type]
-            tags={tag: replace(tally, **counts(every.tags[tag])) for tag, tally in checks[name].tags.items()},  # type: ignore[arg-type]
-            errors_counted_as_failed=every.errors_counted_as_failed,
-            flaky=every.flaky,
-            faults=every.faults,
-        )
-        for name, every in summarise_checks(run, verdicts).items()
-    }
 
 
 def describe_sampling(run: Run, baseline: Run | None, against: Sequence[Compared]) -> Sampling | None:

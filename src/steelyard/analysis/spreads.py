@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from steelyard.analysis.document import Difference, Document
-from steelyard.analysis.measures import numbers_of
 from steelyard.core.run import Run
 
 _BINS = 10
@@ -68,4 +67,4 @@ def spreads(document: Document, run: Run, earlier: Run | None) -> list[Spread]:
 
 
 def _case_means(run: Run, check: str) -> dict[str, float]:
-    return {case.id: fmean(numbers) for case in run.measured if (numbers := numbers_of(case, check))}
+    return {case.id: fmean(numbers) for case in run.measured if (numbers := case.numbers(check))}

@@ -2,71 +2,41 @@
 
 from collections import Counter, defaultdict
 from dataclasses import replace
-from functools import lru_cache
 from math import comb
 from statistics import fmean
-from typing import NamedTuple, cast
+from typing import Any, cast
 
 from steelyard.analysis.document import CheckResult, Tally
 from steelyard.analysis.labels import classifiers, label_figures, label_parts
-from steelyard.analysis.measures import numbers_of
 from steelyard.checks.classification import PRECISION
 from steelyard.core.run import Run
-from steelyard.core.verdict import Status
+from steelyard.core.verdict import Counts
 from steelyard.stats.intervals import level_interval, mean, rate_interval
 
 
-class Counts(NamedTuple):
-    """One case's samples under one check."""
+def summarise_checks(run: Run) -> dict[str, CheckResult]:
+    """Each check's figures. Rates come from the samples that every case has, and counts from all that were taken."""
+    results = _summarise(run.even)
+    if run.even is run:
+        return results
 
-    passed: int
-    failed: int
-    errors: int
-    skipped: int
-    errors_counted_as_failed: int
-    only_measured: int = 0
-    """Those that gave a number, and neither passed nor failed."""
-    values: tuple[float, ...] = ()
+    def counts(tally: Tally) -> dict[str, Any]:
+        return {name: getattr(tally, name) for name in ("passed", "failed", "errors", "skipped", "measured")}
 
-    @property
-    def scored(self) -> int:
-        return self.passed + self.failed
-
-    @property
-    def results(self) -> int:
-        return self.passed + self.failed + self.only_measured
-
-
-Verdicts = dict[str, dict[str, Counts]]
-"""By check, then by the id of each case that it gave a verdict on."""
+    return {
+        name: replace(
+            results[name],
+            **counts(every),
+            tags={tag: replace(tally, **counts(every.tags[tag])) for tag, tally in results[name].tags.items()},
+            errors_counted_as_failed=every.errors_counted_as_failed,
+            flaky=every.flaky,
+            faults=every.faults,
+        )
+        for name, every in _summarise(run).items()
+    }
 
 
-def count_verdicts(run: Run, *, errors_fail: bool) -> Verdicts:
-    verdicts: Verdicts = {name: {} for name in run.checks}
-    for case in run.measured:
-        statuses: dict[str, list[Status]] = {}
-        for sample in case.samples:
-            for name, status in sample.verdicts.items():
-                statuses.setdefault(name, []).append(status)
-        for name, given in statuses.items():
-            counts = _count(tuple(given), errors_fail and name not in run.checks_without_rate)
-            if name in run.numeric_checks:
-                only_measured = sum(name in s.values and s.verdicts[name] == "measured" for s in case.samples)
-                counts = counts._replace(only_measured=only_measured, values=numbers_of(case, name))
-            verdicts[name][case.id] = counts
-    return verdicts
-
-
-@lru_cache(maxsize=4096)
-def _count(statuses: tuple[Status, ...], errors_fail: bool) -> Counts:
-    errors = statuses.count("error")
-    moved = errors if errors_fail else 0
-    return Counts(
-        statuses.count("pass"), statuses.count("fail") + moved, errors - moved, statuses.count("skipped"), moved
-    )
-
-
-def summarise_checks(run: Run, verdicts: Verdicts) -> dict[str, CheckResult]:
+def _summarise(run: Run) -> dict[str, CheckResult]:
     slices = {case.id: set(case.slices) for case in run.measured}
     holdout = {case.id for case in run.measured if case.holdout}
     samples = sum(len(case.samples) for case in run.measured)
@@ -81,7 +51,7 @@ def summarise_checks(run: Run, verdicts: Verdicts) -> dict[str, CheckResult]:
 
     results = {}
     for name, check in run.checks.items():
-        by_case = verdicts[name]
+        by_case = run.counts[name]
         by_tag: defaultdict[str, list[Counts]] = defaultdict(list)
         for case_id, counts in by_case.items():
             for tag in slices[case_id]:

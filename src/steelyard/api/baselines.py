@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from steelyard.analysis.changes import Changes
 from steelyard.analysis.document import Document
-from steelyard.analysis.gate.pairs import Pairing
 from steelyard.api.gate import rejection_of
 from steelyard.api.result import Result, home_of
 from steelyard.api.upgrade import plan_like
@@ -21,7 +21,7 @@ from steelyard.config.home import Home
 from steelyard.config.records import describe_plan
 from steelyard.config.suite_file import SuiteLike, load_home, refuse_if_disabled_now
 from steelyard.core.errors import SteelyardError
-from steelyard.core.run import Run, Setup
+from steelyard.core.run import Planned, Run
 from steelyard.files.text import read_text
 from steelyard.runner.dependencies import in_this_checkout
 from steelyard.store.database import Database
@@ -136,22 +136,8 @@ def changes_since_baseline(suite: SuiteLike) -> dict[str, list[str]]:
     """The pieces of today's configuration that the baseline did not measure, by part. Nothing is called."""
     run = verified_baseline(suite)[0].run
     plan = plan_like(run, suite)
-    today, cases = describe_plan(plan)
-    planned = Run("", today, tuple(cases))
+    today, cases = planned = describe_plan(plan)
     run = restate(run, planned, plan).run
-    measured = run.setup
-    changes: dict[str, list[str]] = {"gate": list(_gate_changes(measured, today))}
-    for part in dict.fromkeys((*today.fingerprints, *measured.fingerprints)):
-        before, now = measured.fingerprints.get(part, {}), today.fingerprints.get(part, {})
-        changes[part] = sorted(name for name in before | now if before.get(name) != now.get(name))
-    today = replace(today, dependencies=today.dependencies | in_this_checkout(measured.dependencies, plan.suite.folder))
-    changes["system"] = sorted({*changes.get("system", ()), *measured.unwritten_changes(today)})
-    changes["dataset"] += ["metadata"] * bool(Pairing(run, planned, {}).metadata_edits)
-    return {part: pieces for part, pieces in changes.items() if pieces}
-
-
-def _gate_changes(before: Setup, now: Setup) -> Iterator[str]:
-    yield from (name for name, value in now.gate if getattr(before.gate, name) != value)
-    for name, check in now.checks.items():
-        if (old := before.checks.get(name)) and old.rules() != check.rules():
-            yield name
+    here = in_this_checkout(run.setup.dependencies, plan.suite.folder)
+    changes = Changes(run, Planned(replace(today, dependencies=today.dependencies | here), cases))
+    return {part: pieces for part, pieces in (("gate", changes.rules), *changes.parts.items()) if pieces}

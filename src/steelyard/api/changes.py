@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from steelyard.analysis.changes import OF_THE_SYSTEM, setting_changes
 from steelyard.analysis.document import Document
-from steelyard.analysis.gate.changes import OF_THE_SYSTEM, setting_changes
 from steelyard.baselines import git
 from steelyard.baselines.past import Past, file_change
 from steelyard.config.environment import expand

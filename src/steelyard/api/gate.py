@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from steelyard.analysis.assess import assess
-from steelyard.analysis.document import NOT_CALLED, Document, Reference, RunWarning
+from steelyard.analysis.document import Document
+from steelyard.analysis.references import Reference, References
 from steelyard.analysis.warnings.lax_check import lax_check
 from steelyard.api.result import Result, earlier_baseline, result_of
 from steelyard.api.upgrade import Upgrade
@@ -19,7 +20,7 @@ from steelyard.config.home import Home
 from steelyard.config.plan import Plan
 from steelyard.core.calls import UNREAD
 from steelyard.core.errors import SteelyardError
-from steelyard.core.run import Run
+from steelyard.core.run import Run, RunWarning
 from steelyard.core.words import counted
 from steelyard.runner.options import RunOptions
 from steelyard.store.database import Database
@@ -73,7 +74,6 @@ class Gating:
             warnings=warnings,
             plan=plan,
             baseline_required=self._required(run),
-            caveats=list(_caveats(run)),
             behind=self.chosen.behind,
             settle_with=self._settle_command(),
         )
@@ -151,7 +151,6 @@ def assess_with_judges(
     warnings: Sequence[RunWarning] = (),
     plan: Plan | None = None,
     baseline_required: bool = False,
-    caveats: Sequence[str] = (),
     behind: str | None = None,
     settle_with: str | None = None,
 ) -> Document:
@@ -159,26 +158,15 @@ def assess_with_judges(
     names = [name for name, check in run.setup.checks.items() if check.judge]
     calibrations = read_calibrations(home, names)
     upgrade = Upgrade.of(home, run, references, plan)
-    return assess(
-        run,
+    held_to = References(
         upgrade.references,
         moved_from=Upgrade.of(home, run, [moved_from], plan).references[0] if moved_from else None,
-        warnings=[*warnings, *upgrade.warnings],
-        waived=upgrade.waived,
-        baseline_required=baseline_required,
-        calibrations=calibrations,
-        caveats=caveats,
+        required=baseline_required,
+        behind=behind,
         settle_with=settle_with,
-        caveats_if_red=[f"This branch is behind {behind}, which may be the cause: rebase it."] if behind else [],
+        warnings=[*warnings, *upgrade.warnings],
     )
-
-
-def _caveats(run: Run) -> Iterator[str]:
-    """What the decision cannot be read without."""
-    if run.replayed_samples == sum(len(case.samples) for case in run.measured) > 0:
-        yield NOT_CALLED
-    if shard := run.scope.shard:
-        yield f"This is only shard {shard[0]}/{shard[1]}: `steelyard merge` decides for the whole suite."
+    return assess(run, held_to, calibrations)
 
 
 def refuse_damaged_calibrations(plan: Plan) -> None:

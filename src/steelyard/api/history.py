@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from steelyard.analysis.document import Reference, from_json
+from steelyard.analysis.document import from_json
+from steelyard.analysis.references import Reference
 from steelyard.analysis.warnings import blind_spots
 from steelyard.api.gate import assess_with_judges, record_comparison
 from steelyard.api.result import Result, earlier_baseline, earlier_run, home_of, report_data, result_of

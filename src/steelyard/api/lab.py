@@ -6,11 +6,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from steelyard.analysis.document import RunWarning
 from steelyard.api.gate import Gating
 from steelyard.api.result import Result
 from steelyard.config.suite_file import SuiteLike
 from steelyard.core.errors import SteelyardError
+from steelyard.core.run import RunWarning
 from steelyard.datasets.rows import find_files
 from steelyard.datasets.source import CaseSource
 from steelyard.files.text import require_file

@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from steelyard.analysis.document import Document, Reference, to_json
+from steelyard.analysis.document import Document, to_json
+from steelyard.analysis.references import Reference
 from steelyard.api.upgrade import Upgrade
 from steelyard.baselines.file import Baseline
 from steelyard.config.home import Home

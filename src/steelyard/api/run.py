@@ -4,7 +4,6 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from steelyard.analysis.document import RunWarning
 from steelyard.api.gate import Gating, refuse_damaged_calibrations
 from steelyard.api.result import Result
 from steelyard.api.upgrade import Upgrade
@@ -12,7 +11,7 @@ from steelyard.config.plan import Plan, make_plan
 from steelyard.config.suite_file import SuiteLike
 from steelyard.core.errors import SteelyardError
 from steelyard.core.options import Options
-from steelyard.core.run import Run
+from steelyard.core.run import Run, RunWarning
 from steelyard.files.validation import explain
 from steelyard.runner.options import RunOptions
 from steelyard.runner.resume import prepare_run

@@ -4,12 +4,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from steelyard.analysis.document import Obstacle, Reference, RunWarning
-from steelyard.analysis.gate.changes import find_changes
-from steelyard.analysis.gate.pairs import Pairing
-from steelyard.analysis.gate.waivers import waived_rules
+from steelyard.analysis.references import Reference
 from steelyard.analysis.samples import output_hash
-from steelyard.analysis.tallies import count_verdicts
 from steelyard.baselines.accept import kept_text
 from steelyard.baselines.upgrade import Answers, Restated, restate
 from steelyard.config.home import Home
@@ -17,7 +13,7 @@ from steelyard.config.plan import Plan, make_plan
 from steelyard.config.records import describe_plan
 from steelyard.config.suite_file import SuiteLike
 from steelyard.core.errors import SteelyardError
-from steelyard.core.run import Run
+from steelyard.core.run import Run, RunWarning
 from steelyard.providers.replies import read_text
 from steelyard.store.database import Database
 from steelyard.store.runs import Runs
@@ -28,7 +24,6 @@ from steelyard.systems.forms import load_suite
 class Upgrade:
     references: list[Reference]
     """Each by today's rules."""
-    waived: list[Obstacle] = field(default_factory=list)
     warnings: list[RunWarning] = field(default_factory=list)
 
     @classmethod
@@ -39,22 +34,17 @@ class Upgrade:
         plan = plan or _plan_of(home, run)
         with Database(home.folder) as database:
             restated = [_restated(reference, run, plan, Runs(database)) for reference in references]
-        waived = [rule for each in restated for rule in _waived(each, run)]
-        waived = list({rule.message: rule for rule in waived}.values())
         pairs = list(zip(references, restated, strict=True))
         notes = [
             f"An older Steelyard measured {reference.label}. {' '.join(sentences)}"
             for reference, each in pairs
             if (sentences := list(each.sentences()))
         ][:1]
-        if waived:
-            notes.append("These faults are not new, so they pass until the system or the baseline changes:")
-            notes += [*(rule.message for rule in waived), "Mend them, then accept a new run."]
-        elif notes:
+        if notes:
             notes.append("Accept a new run to end this note.")
         warnings = [RunWarning("upgraded", " ".join(notes))] if notes else []
         restated_references = [replace(old, run=each.run, stored_hash=old.run.hash) for old, each in pairs]
-        return cls(restated_references, waived, warnings)
+        return cls(restated_references, warnings)
 
 
 def _restated(reference: Reference, run: Run, plan: Plan | None, runs: Runs) -> Restated:
@@ -79,13 +69,6 @@ def _answers(run: Run, runs: Runs) -> Callable[[str], list[str]]:
         return list(map(kept_text, outputs)) if intact else []
 
     return texts
-
-
-def _waived(restated: Restated, run: Run) -> list[Obstacle]:
-    """Only for the system that the older run measured: any other one answers for all its faults."""
-    changes = find_changes(Pairing(restated.run, run, count_verdicts(run, errors_fail=False)))
-    same_system = changes.keys().isdisjoint(("model", "prompts", "system"))
-    return waived_rules(run, restated.uncovered, restated.unseen) if same_system else []
 
 
 def plan_like(run: Run, suite: SuiteLike) -> Plan:

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
-from steelyard.analysis.document import Reference
+from steelyard.analysis.references import Reference
 from steelyard.baselines.integrity import find_edit, signature_block
 from steelyard.baselines.records import Json, decode_run
 from steelyard.core.errors import Fault, InputError, describe

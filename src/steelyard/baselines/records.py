@@ -17,7 +17,9 @@ _COLUMNS = {field.name: field.default for field in fields(Sample) if field.name 
 def encode_run(run: Run) -> Json:
     """The file's `run`, `cases` and `timings`. Settings are written in full; a case leaves out its defaults."""
     # An older release's hash may be of a secret that it did not mask.
-    header = adapter(Run).dump_python(run, mode="json", exclude={"cases": True, "setup": {"former_hashes"}})
+    header = adapter(Run).dump_python(
+        run, mode="json", exclude={"cases": True, "warnings": True, "setup": {"former_hashes"}}
+    )
     del header["experiment"], header["scope"]["cases"]  # a baseline is the whole suite's
     for section, key in ((header, "label"), (header["setup"], "settings"), (header["setup"], "max_repeats")):
         if not section[key]:

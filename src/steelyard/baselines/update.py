@@ -8,9 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import zip_longest
 
-from steelyard.analysis.assess import added_up
-from steelyard.analysis.gate.changes import find_changes
-from steelyard.analysis.gate.pairs import Pairing
+from steelyard.analysis.changes import Changes
 from steelyard.analysis.samples import output_hash
 from steelyard.config.plan import Plan
 from steelyard.core.case import Case
@@ -59,9 +57,9 @@ class Update:
 
     def other_system(self, fresh: Run) -> list[str]:
         """What shows that the baseline measured another system, or had other judges, than `fresh`."""
-        changes = find_changes(Pairing(self.before, replace(fresh, system_usage=Usage()), {}))
-        found = [piece for part in ("model", "prompts", "system") for piece in changes.get(part, ())]
-        if Pairing(self.before, fresh, {}).other_user:
+        changes = Changes(self.before, replace(fresh, system_usage=Usage()))
+        found = changes.of_the_system
+        if changes.other_user:
             found.append("the simulated user")
         if fresh.setup.recorded != self.before.setup.recorded:
             found.append("whether the outputs are recorded")
@@ -75,7 +73,7 @@ class Update:
 
         The edit may be the cause, or a change to the system that leaves no trace here, such as a new deployment.
         """
-        renamed = bool(self._pairing.check_edits.removed)  # a new check may be an old one under another name
+        renamed = bool(self._changes.checks.removed)  # a new check may be an old one under another name
         gating = [name for name, check in fresh.checks.items() if not check.advisory]
         # So may a new case be. Where cases have no `id`, every rewording looks like that.
         planned, known = ({case.id for case in run.cases} for run in (self.today, self.before))
@@ -121,10 +119,10 @@ class Update:
             revision=min(before.setup.revision, fresh.setup.revision),  # kept verdicts may still need grading again
         )
         judges = {
-            name: added_up([usages[name] for usages in (self._judges_kept, fresh.judge_usage) if name in usages])
+            name: Usage.total([usages[name] for usages in (self._judges_kept, fresh.judge_usage) if name in usages])
             for name in self._judges_kept | fresh.judge_usage
         }
-        system = added_up([before.system_usage, fresh.system_usage])
+        system = Usage.total([before.system_usage, fresh.system_usage])
         return replace(before, id=run_id, setup=setup, cases=cases, system_usage=system, judge_usage=judges)
 
     def transcripts(self, fresh: Iterable[Transcript]) -> Iterator[Transcript]:
@@ -135,12 +133,12 @@ class Update:
             yield Transcript(case, [Attempt(repeat, Output(output=text)) for repeat, text in enumerate(texts)])
 
     @cached_property
-    def _pairing(self) -> Pairing:
-        return Pairing(self.before, self.today, {})
+    def _changes(self) -> Changes:
+        return Changes(self.before, self.today)
 
     @cached_property
     def _judges_kept(self) -> dict[str, Usage]:
-        edits = self._pairing.check_edits
+        edits = self._changes.checks
         return {
             name: usage for name, usage in self.before.judge_usage.items() if name not in edits.edited + edits.removed
         }
@@ -148,11 +146,11 @@ class Update:
     @cached_property
     def _kept(self) -> dict[str, tuple[Sample, ...]]:
         """For each case that is as it was, its samples without the verdicts of checks that are not."""
-        pairing, planned = self._pairing, {case.id: case for case in self.cases}
-        edited, listed = set(pairing.check_edits.edited), self.before.setup.checks
+        changes, planned = self._changes, {case.id: case for case in self.cases}
+        edited, listed = set(changes.checks.edited), self.before.setup.checks
         kept = {}
-        for old, new in pairing.namesakes:
-            same = old.content_hash == new.content_hash and new.id not in pairing.metadata_edits
+        for old, new in changes.namesakes:
+            same = old.content_hash == new.content_hash and new.id not in changes.metadata
             if same and old.samples and new.id in planned:
                 applying = {check.name for check in self.plan.checks_for(planned[new.id])} - edited
                 holding = {name for name in applying if old.own_checks.get(name) == new.own_checks.get(name)}

@@ -19,7 +19,7 @@ from steelyard.config.records import suite_fingerprints
 from steelyard.core.case import Case
 from steelyard.core.output import Output
 from steelyard.core.revisions import CORRECTED, PARSED_JSON, QUOTED_REFUSALS
-from steelyard.core.run import CaseRecord, Run, Sample, Setup
+from steelyard.core.run import CaseRecord, Planned, Run, Sample, Setup
 from steelyard.core.secrets import MASK
 from steelyard.core.verdict import Status
 from steelyard.core.words import counted, some
@@ -74,7 +74,7 @@ class Restated:
             yield "This release computes some hashes differently. That does not count as a change to the suite."
 
 
-def restate(old: Run, today: Run, plan: Plan | None = None, answers: Answers | None = None) -> Restated:
+def restate(old: Run, today: Run | Planned, plan: Plan | None = None, answers: Answers | None = None) -> Restated:
     """Without the plan and the older run's answers, only an answer that was given again today gets a new verdict."""
     restated = Restated(old)
     if old.setup.revision >= today.setup.revision:
@@ -108,7 +108,7 @@ def _given_json(plan: Plan) -> set[object]:
     return {call for call in calls if any(map(reads_json, check_statements(call, plan.suite.folder)))}
 
 
-def _rehash(restated: Restated, today: Run, plan: Plan | None) -> None:
+def _rehash(restated: Restated, today: Run | Planned, plan: Plan | None) -> None:
     old = restated.run
 
     def new(hash: str) -> str:

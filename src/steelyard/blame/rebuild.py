@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from steelyard.analysis.gate.changes import OF_THE_SYSTEM
+from steelyard.analysis.changes import OF_THE_SYSTEM
 from steelyard.baselines import git
 from steelyard.baselines.past import Past
 from steelyard.blame.checkout import Checkout, File, Files

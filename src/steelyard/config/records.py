@@ -21,12 +21,12 @@ from steelyard.core.case import Case
 from steelyard.core.conversation import USER
 from steelyard.core.hashes import short_digest
 from steelyard.core.revisions import REVISION
-from steelyard.core.run import CaseRecord, CheckRecord, Fingerprints, Setup
+from steelyard.core.run import CaseRecord, CheckRecord, Fingerprints, Planned, Setup
 
 _LONGEST_FACET = 80
 
 
-def describe_plan(plan: Plan) -> tuple[Setup, list[CaseRecord]]:
+def describe_plan(plan: Plan) -> Planned:
     suite = plan.suite
     hashes: dict[str, str] = {}
     former: dict[str, str] = {}
@@ -74,7 +74,7 @@ def describe_plan(plan: Plan) -> tuple[Setup, list[CaseRecord]]:
         masked_settings=masked_settings(plan),
         dependencies=required_variables(plan),
     )
-    return setup, cases
+    return Planned(setup, cases)
 
 
 def suite_fingerprints(checks: Mapping[str, CheckRecord], cases: Iterable[CaseRecord]) -> Fingerprints:

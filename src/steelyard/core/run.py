@@ -8,21 +8,23 @@ default, so add a field with a default and never change one.
 """
 
 import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from steelyard.core.case import slices_of
 from steelyard.core.dependencies import Dependencies, differences
 from steelyard.core.hashes import digest, normalized
 from steelyard.core.settings import Gate, WarningRules
-from steelyard.core.verdict import Status, check_of
+from steelyard.core.verdict import Counts, CountsByCheck, Status, check_of
 
 Part = Literal["model", "prompts", "system", "checks", "judges", "dataset"]
 Fingerprints = dict[Part, dict[str, str]]
 """For each part of the configuration, a hash of each named piece of it, such as a file."""
 
 EVERY_KEY = "*"
+_ONLY_FAILS = Gate().failures
 
 FULL_DEPTH, TESTABLE_DEPTH = 4, 3
 """Samples of every case: what `repeats: auto` takes for a baseline, and the fewest on which it tests a whole rate."""
@@ -80,6 +82,9 @@ class CaseRecord:
     @property
     def slices(self) -> tuple[str, ...]:
         return slices_of(self.tags, self.group)
+
+    def numbers(self, check: str) -> tuple[float, ...]:
+        return tuple(sample.values[check] for sample in self.samples if check in sample.values)
 
     def hash(self) -> str:
         """Covers the case and its results. Cost and latency differ between runs that are otherwise the same."""
@@ -212,6 +217,38 @@ class Usage:
     unpriced: int = 0
     notes: list[str] = field(default_factory=list)
 
+    @classmethod
+    def total(cls, usages: Iterable["Usage"]) -> "Usage":
+        total = cls()
+        for usage in usages:
+            for name in ("calls", "replayed", "retries", "unpriced", "tokens", "cost", "spent"):
+                if (amount := getattr(usage, name)) is not None:
+                    setattr(total, name, (getattr(total, name) or 0) + amount)
+            for model, calls in usage.models.items():
+                total.models[model] = total.models.get(model, 0) + calls
+            total.notes += [note for note in usage.notes if note not in total.notes]
+        return total
+
+
+@dataclass(frozen=True)
+class RunWarning:
+    """A warning: something that makes a figure mean less than it seems to. The message says what to do."""
+
+    code: str
+    message: str
+    cases: list[str] = field(default_factory=list)
+    group: str | None = None
+    """The group of scored cases that it is about, if not the whole run."""
+    quiet: bool = False
+    """It is not new and does not bear on the decision, so summaries leave it to `audit`."""
+
+
+class Planned(NamedTuple):
+    """A suite as a run would record it, before any sample is taken."""
+
+    setup: Setup
+    cases: Sequence[CaseRecord]
+
 
 @dataclass(frozen=True)
 class Run:
@@ -235,6 +272,8 @@ class Run:
     """What its maker called it. It is in no hash."""
     experiment: str | None = None
     """The id of the experiment that it is a variant of. A variant is never `latest`, and is in no trend."""
+    warnings: tuple[RunWarning, ...] = ()
+    """What was noticed while it was taken, and its figures do not show. They are in no hash."""
 
     @cached_property
     def measured(self) -> tuple[CaseRecord, ...]:
@@ -250,16 +289,18 @@ class Run:
         """The samples to take rates from. A case's further ones were taken for its results, and would skew them."""
         if not self.setup.max_repeats or all(len(case.samples) == self.depth for case in self.measured):
             return self
-        even = replace(self, cases=tuple(replace(case, samples=case.samples[: self.depth]) for case in self.cases))
-        # It has the same checks, also if some part or number came up only in a further sample.
-        vars(even).update({name: getattr(self, name) for name in ("checks", "numeric_checks", "checks_without_rate")})
-        return even
+        kept = {declared.name: getattr(self, declared.name) for declared in dataclasses.fields(Run)}
+        kept["cases"] = tuple(replace(case, samples=case.samples[: self.depth]) for case in self.cases)
+        return _FirstSamples(**kept, whole=self)
+
+    def _samples_taken(self) -> Iterator[Sample]:
+        return (sample for case in self.measured for sample in case.samples)
 
     @cached_property
     def checks(self) -> dict[str, CheckRecord]:
         """The setup's checks, each followed by the parts that its verdicts had, as checks named NAME.PART."""
         listed = self.setup.checks
-        names = {name for case in self.measured for sample in case.samples for name in sample.verdicts}
+        names = {name for sample in self._samples_taken() for name in sample.verdicts}
         families = {name: {name: check} for name, check in listed.items()}
         for part in sorted(names - listed.keys()):
             check = check_of(part, listed)
@@ -269,15 +310,42 @@ class Run:
     @cached_property
     def numeric_checks(self) -> set[str]:
         """Those of `checks` that gave a number."""
-        return {name for case in self.measured for sample in case.samples for name in sample.values}
+        return {name for sample in self._samples_taken() for name in sample.values}
 
     @cached_property
     def checks_without_rate(self) -> set[str]:
         """The numeric checks that never passed or failed. They have no failures to count an error among."""
-        samples = [sample for case in self.measured for sample in case.samples] if self.numeric_checks else []
         return {
-            name for name in self.numeric_checks if not any(s.verdicts.get(name) in ("pass", "fail") for s in samples)
+            name
+            for name in self.numeric_checks
+            if not any(sample.verdicts.get(name) in ("pass", "fail") for sample in self._samples_taken())
         }
+
+    def failures(self, check: str) -> frozenset[Status]:
+        """The statuses that count as a failure of this check."""
+        return _ONLY_FAILS if check in self.checks_without_rate else self.setup.gate.failures
+
+    @cached_property
+    def counts(self) -> CountsByCheck:
+        """Each check's verdicts, added up by case."""
+        return self.counted_as(self.setup.gate)
+
+    def counted_as(self, gate: Gate) -> CountsByCheck:
+        """`counts` under another run's settings, which decide whether an error is a failure."""
+        counts: CountsByCheck = {name: {} for name in self.checks}
+        rated = self.checks.keys() - self.checks_without_rate if gate.errors_fail else set()
+        for case in self.measured:
+            statuses: dict[str, list[Status]] = {}
+            for sample in case.samples:
+                for name, status in sample.verdicts.items():
+                    statuses.setdefault(name, []).append(status)
+            for name, given in statuses.items():
+                found = Counts.of(tuple(given), name in rated)
+                if name in self.numeric_checks:
+                    only_measured = sum(name in s.values and s.verdicts[name] == "measured" for s in case.samples)
+                    found = found._replace(only_measured=only_measured, values=case.numbers(name))
+                counts[name][case.id] = found
+        return counts
 
     @cached_property
     def hash(self) -> str:
@@ -299,6 +367,16 @@ class Run:
                 "results": sorted(case.hash() for case in self.cases),
             }
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class _FirstSamples(Run):
+    """See `Run.even`. It has the whole run's checks, even a part or a number that only a further sample gave."""
+
+    whole: Run
+
+    def _samples_taken(self) -> Iterator[Sample]:
+        return self.whole._samples_taken()
 
 
 def _set_fields(record: Any, but: tuple[str, ...] = ()) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from steelyard.core.options import Options, Share, Texts
+from steelyard.core.verdict import Status
 
 Increase = Annotated[float, Field(ge=0)]
 
@@ -26,6 +27,16 @@ class Gate(Options):
     max_latency_increase: Increase | None = None
     signers: str | None = None
     """The allowed_signers file of those who may approve a baseline."""
+
+    @property
+    def errors_fail(self) -> bool:
+        """Whether an error counts as a failure, and not as a missing result."""
+        return self.on_error == "fail"
+
+    @property
+    def failures(self) -> frozenset[Status]:
+        """The statuses that count against a pass rate."""
+        return frozenset(("fail", "error") if self.errors_fail else ("fail",))
 
 
 class WarningRules(Options):

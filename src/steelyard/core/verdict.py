@@ -2,8 +2,9 @@
 
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from numbers import Real
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 Status = Literal["pass", "fail", "error", "skipped", "measured"]
 """`measured` is a number that neither passes nor fails."""
@@ -55,6 +56,40 @@ class Verdict:
         if self.status not in ("pass", "fail"):
             return self
         return replace(self, status="fail" if self.status == "pass" else "pass", reason=f"{self.reason} (negated)")
+
+
+class Counts(NamedTuple):
+    """One case's samples under one check."""
+
+    passed: int
+    failed: int
+    errors: int
+    skipped: int
+    errors_counted_as_failed: int
+    only_measured: int = 0
+    """Those that gave a number, and neither passed nor failed."""
+    values: tuple[float, ...] = ()
+
+    @property
+    def scored(self) -> int:
+        return self.passed + self.failed
+
+    @property
+    def results(self) -> int:
+        return self.passed + self.failed + self.only_measured
+
+    @staticmethod
+    @lru_cache(maxsize=4096)
+    def of(statuses: tuple[Status, ...], errors_fail: bool) -> "Counts":
+        errors = statuses.count("error")
+        moved = errors if errors_fail else 0
+        return Counts(
+            statuses.count("pass"), statuses.count("fail") + moved, errors - moved, statuses.count("skipped"), moved
+        )
+
+
+CountsByCheck = dict[str, dict[str, Counts]]
+"""By check, then by the id of each case that it gave a verdict on."""
 
 
 def with_parts_listed(verdicts: Mapping[str, Verdict]) -> dict[str, Verdict]:

@@ -9,11 +9,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
-from steelyard.analysis.document import RunWarning
 from steelyard.core.case import Case
 from steelyard.core.conversation import without_history
 from steelyard.core.errors import Fault, InputError, suggest
 from steelyard.core.output import Output, looks_like_output, read_output
+from steelyard.core.run import RunWarning
 from steelyard.core.transcript import Attempt, with_calls
 from steelyard.core.words import listing
 from steelyard.datasets.output_columns import OutputLayout, arrange

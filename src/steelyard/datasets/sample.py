@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from steelyard.analysis.document import Reference
 from steelyard.analysis.gate.pairs import Paired, Pairing
 from steelyard.analysis.measures import EPSILON
-from steelyard.analysis.tallies import count_verdicts
+from steelyard.analysis.references import Reference
 from steelyard.core.case import Case
 from steelyard.core.hashes import digest
 from steelyard.core.run import CaseRecord, Run
@@ -58,10 +57,9 @@ def _graded_by(case: CaseRecord) -> set[str]:
 
 def broken_slices(run: Run, references: Sequence[Reference]) -> set[str]:
     """The tags and groups in which some case fell by more than half on a check that gates."""
-    verdicts = count_verdicts(run, errors_fail=run.setup.gate.on_error == "fail")
     broken: set[str] = set()
     for reference in references:
-        pairing = Pairing(reference.run, run, verdicts)
+        pairing = Pairing(reference.run, run)
         measures: list[Paired[Any]] = [*pairing.rates, *pairing.means]
         for measure in (each for each in measures if not each.advisory):
             shares = {case_id: measure.shares(case_id) for case_id in measure.pairs}

@@ -4,12 +4,11 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from steelyard.analysis.document import RunWarning
 from steelyard.config.check_list import grade_by_code
 from steelyard.config.plan import Plan
 from steelyard.config.records import describe_plan
 from steelyard.core.errors import SteelyardError
-from steelyard.core.run import Run
+from steelyard.core.run import Run, RunWarning
 from steelyard.core.verdict import Status
 from steelyard.datasets.outputs import RecordedOutputs, Recording
 from steelyard.files.workspace import Workspace

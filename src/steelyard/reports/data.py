@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import islice, zip_longest
 from statistics import fmean
 
-from steelyard.analysis.document import Document, Reference
-from steelyard.analysis.measures import numbers_of
+from steelyard.analysis.document import Document
+from steelyard.analysis.references import Reference
 from steelyard.checks.rankings import RANKINGS, where_retrieved
 from steelyard.checks.scores import usable_score
 from steelyard.core.case import Case, as_text
@@ -154,7 +154,7 @@ def _worst_number(data: ReportData, transcript: Transcript, check: str | None) -
     if not (data.earlier and check and check in data.run.numeric_checks):
         return
     earlier = (case for case in data.earlier.run.measured if case.id == transcript.case.id)
-    before = [value for case in earlier for value in numbers_of(case, check)]
+    before = [value for case in earlier for value in case.numbers(check)]
     measured = [
         each for each in transcript.attempts if check in each.verdicts and each.verdicts[check].value is not None
     ]

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
-from steelyard.analysis.document import Reference
+from steelyard.analysis.references import Reference
 from steelyard.baselines.git import current_commit
 from steelyard.baselines.tree import Tree
 from steelyard.config.fingerprints import named_variables
@@ -40,7 +40,7 @@ class PreparedRun:
     options: RunOptions
     selection: Selection
     setup: Setup
-    records: list[CaseRecord]
+    records: Sequence[CaseRecord]
     stored: dict[str, Any]
     """What a later command needs to carry this run on, and to see that nothing has changed since."""
     earlier: str | None

@@ -7,12 +7,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from steelyard.analysis.document import Reference, RunWarning
+from steelyard.analysis.references import Reference
 from steelyard.checks.scores import has_error
 from steelyard.core.case import Case
 from steelyard.core.conversation import USER
 from steelyard.core.dependencies import merged
-from steelyard.core.run import Run, Sample
+from steelyard.core.run import Run, RunWarning, Sample
 from steelyard.core.secrets import MASK
 from steelyard.core.transcript import Attempt
 from steelyard.datasets.outputs import RecordedOutputs, Recording

@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from steelyard.analysis.document import Reference
 from steelyard.analysis.gate.early_stop import nothing_suspicious
+from steelyard.analysis.references import Reference
 from steelyard.core.case import Case
 from steelyard.core.run import FULL_DEPTH, TESTABLE_DEPTH, Run
 from steelyard.core.words import counted, listing

@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterable, Iterator
 from difflib import get_close_matches
 from typing import Any
 
-from steelyard.analysis.document import RunWarning
 from steelyard.checks.actions import ActionCalled, ForbiddenActionAbsent
 from steelyard.checks.base import Check
 from steelyard.checks.trajectory import Trajectory
 from steelyard.config.plan import Plan
 from steelyard.core.messages import read_call
+from steelyard.core.run import RunWarning
 from steelyard.core.words import some
 
 

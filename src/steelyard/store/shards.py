@@ -16,11 +16,10 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
-from steelyard.analysis.document import RunWarning
 from steelyard.core.case import Case
 from steelyard.core.errors import InputError, SteelyardError
 from steelyard.core.output import Output
-from steelyard.core.run import CaseRecord, Run
+from steelyard.core.run import CaseRecord, Run, RunWarning
 from steelyard.core.secrets import MASK, Masker
 from steelyard.core.transcript import Attempt
 from steelyard.core.verdict import Verdict

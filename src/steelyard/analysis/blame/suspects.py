@@ -7,7 +7,6 @@ from statistics import fmean
 
 from steelyard.analysis.gate.pairs import Pairing
 from steelyard.analysis.measures import COST, EPSILON, LATENCY, Measure
-from steelyard.analysis.tallies import count_verdicts
 from steelyard.core.run import CaseRecord, Run, Sample
 from steelyard.stats.causes import Count
 
@@ -42,7 +41,7 @@ def find_suspects(before: Run, now: Run, red: Collection[str] = (), named: Colle
 
     `red` names the measures that turned the run red; with none, all that gate count. `named` cases count on any.
     """
-    pairing = Pairing(before, now, count_verdicts(now, errors_fail=now.setup.gate.on_error == "fail"))
+    pairing = Pairing(before, now)
     fallen = defaultdict(list)
     for measure, ids in _measures(pairing, red):
         means = {id: (fmean(old), fmean(new)) for id, (old, new) in pairing.values(measure, ids).items()}

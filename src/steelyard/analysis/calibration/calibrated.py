@@ -6,8 +6,8 @@ from typing import Any
 
 from steelyard.analysis.calibration.agreement import figures_of, model_labelled, provenance
 from steelyard.analysis.calibration.result import CalibrationNote, Confusion
-from steelyard.analysis.document import CheckResult, Obstacle, RunWarning
-from steelyard.core.run import Run, Usage
+from steelyard.analysis.document import CheckResult, Obstacle
+from steelyard.core.run import Run, RunWarning, Usage
 from steelyard.core.words import some
 from steelyard.stats.correction import Share, beats_chance, corrected_rate
 

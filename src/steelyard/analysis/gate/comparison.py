@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
 
-from steelyard.analysis.document import CaseVerdict, Comparison, Difference, Obstacle, Reference, RunWarning
+from steelyard.analysis.changes import setting_changes
+from steelyard.analysis.document import CaseVerdict, Comparison, Difference, Obstacle
 from steelyard.analysis.gate import explain
-from steelyard.analysis.gate.changes import find_changes, setting_changes
 from steelyard.analysis.gate.demands import concessions, fewer_scored
 from steelyard.analysis.gate.drops import Drops
 from steelyard.analysis.gate.new_cases import new_cases
 from steelyard.analysis.gate.pairs import Pairing
 from steelyard.analysis.measures import COST, EPSILON, LATENCY, Measure
+from steelyard.analysis.references import Reference
 from steelyard.analysis.spending import latency_of, per_sample
-from steelyard.analysis.tallies import Verdicts, count_verdicts
-from steelyard.core.run import Run
+from steelyard.core.run import Run, RunWarning
 from steelyard.core.words import percent, some
 
 # A case's latency is the median of its repeats, so that one slow call does not turn a build red.
@@ -37,15 +37,14 @@ class Compared:
     """Like `cases`, only under `repeats: auto`."""
 
 
-def compare(reference: Reference, run: Run, verdicts: Verdicts, moved_from: Reference | None = None) -> Compared:
+def compare(reference: Reference, run: Run, moved_from: Reference | None = None) -> Compared:
     """`moved_from` is the target branch's baseline, if `reference` has replaced it on this branch."""
-    even = verdicts if run.even is run else count_verdicts(run.even, errors_fail=run.setup.gate.on_error == "fail")
-    pairing = whole = Pairing(reference.run.even, run.even, even)
+    pairing = whole = Pairing(reference.run.even, run.even)
     auto = None
     if run.setup.max_repeats:
         from steelyard.analysis.gate.auto_drops import AutoDrops
 
-        whole = Pairing(reference.run, run, verdicts)
+        whole = Pairing(reference.run, run)
         auto = AutoDrops(pairing, whole, reference.label)
     drops = auto or Drops(pairing, reference.label)
     limits = list(_hold_to_limits(pairing, reference.label))
@@ -64,17 +63,17 @@ def compare(reference: Reference, run: Run, verdicts: Verdicts, moved_from: Refe
             RunWarning("nothing_compared", f"Nothing that gates could be compared with {reference.label}. {advice}")
         )
     measured = {case.id for case in run.measured}
-    changed = find_changes(pairing)
+    changed = pairing.changes.parts
     comparison = Comparison(
         run_id=reference.run.id,
-        hash=reference.stored_hash or reference.run.hash,
+        hash=reference.hash,
         baseline_id=reference.id,
         approved_by=reference.approved_by,
         approved_at=reference.approved_at,
         reason=reference.reason,
         shared_cases=len(pairing.shared),
-        cases=pairing.case_edits,
-        checks=pairing.check_edits,
+        cases=pairing.changes.cases,
+        checks=pairing.changes.checks,
         changes=changed,
         details=setting_changes(reference.run.setup.settings, run.setup.settings, changed),
         differences=drops.differences + [each for each in limits if isinstance(each, Difference)],
@@ -93,8 +92,7 @@ def compare(reference: Reference, run: Run, verdicts: Verdicts, moved_from: Refe
 
 def _describe_move(baseline: Reference, moved_from: Reference) -> str:
     """Who replaced the target branch's baseline, why, and what the new one gave up."""
-    verdicts = count_verdicts(baseline.run.even, errors_fail=baseline.run.setup.gate.on_error == "fail")
-    pairing = Pairing(moved_from.run.even, baseline.run.even, verdicts)
+    pairing = Pairing(moved_from.run.even, baseline.run.even)
     dropped = [
         explain.brief(each)
         for each in Drops(pairing, moved_from.label).differences

@@ -5,14 +5,13 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from steelyard.analysis.document import Obstacle, RunWarning
+from steelyard.analysis.document import Obstacle
 from steelyard.analysis.gate.pairs import Pairing
 from steelyard.analysis.gate.parts import lost_parts
 from steelyard.analysis.labels import label_parts
-from steelyard.analysis.tallies import Counts
 from steelyard.checks.classification import PRECISION
-from steelyard.core.run import CaseRecord, CheckRecord, Run, Setup
-from steelyard.core.verdict import check_of
+from steelyard.core.run import CaseRecord, CheckRecord, Run, RunWarning, Setup
+from steelyard.core.verdict import Counts, check_of
 from steelyard.core.words import counted, percent, some
 
 _MANY_SKIPPED = 5
@@ -99,7 +98,7 @@ def _spelled(value: object) -> str:
 
 
 def _checks(pairing: Pairing) -> Iterator[Obstacle]:
-    if pairing.other_user:
+    if pairing.changes.other_user:
         yield _asks_less(
             "user_edited", "The simulated user has another model or `max_turns`, and may be easier to please."
         )
@@ -112,17 +111,17 @@ def _checks(pairing: Pairing) -> Iterator[Obstacle]:
             if not old.own:  # those are reported with their cases
                 yield _asks_less("check_removed", f"The check {name} was removed.", name)
             continue
-        if pairing.other_judge(name):
+        if pairing.changes.other_judge(name):
             was, now = (some(sorted(run.judge_usage[name].models)) for run in (pairing.before, pairing.now))
             yield _asks_less("check_edited", f"{name} is now judged by {now}, not {was}, so it was not compared.", name)
-        elif name in pairing.check_edits.edited:
+        elif name in pairing.changes.checks.edited:
             yield _asks_less("check_edited", f"The check {name} was edited, so it was not compared.", name)
         for change in _weakenings(old, new):
             yield _asks_less("check_weakened", f"The check {name} {change}.", name)
         _, lost = _scored_and_lost(pairing, name)
         if silent := list(_no_longer_scored(pairing, name)):
             yield from silent
-        elif not _narrowed(old, new) and (escaped := [id for id in lost if id not in pairing.verdicts[name]]):
+        elif not _narrowed(old, new) and (escaped := [id for id in lost if id not in pairing.now.counts[name]]):
             message = (
                 f"The check {name} no longer applies to {counted(len(escaped))}, whose tags changed: {some(escaped)}."
             )
@@ -133,7 +132,7 @@ def _no_longer_scored(pairing: Pairing, name: str) -> Iterator[Obstacle]:
     scored, lost = _scored_and_lost(pairing, name)
     check = check_of(name, pairing.before.setup.checks)
     # What errors take from a part is left to `lost_parts`.
-    reached = any(id in pairing.verdicts[check] for id in lost) if name == check else _skipped(pairing, name, lost)
+    reached = any(id in pairing.now.counts[check] for id in lost) if name == check else _skipped(pairing, name, lost)
     if reached and len(lost) == len(scored):
         message = f"The check {name} scored {counted(len(scored))} in the baseline and now scores none of them."
         yield _asks_less("check_skipped", message, name)
@@ -154,12 +153,12 @@ def _critical(pairing: Pairing, ids: list[str]) -> list[str]:
 
 def _skipped(pairing: Pairing, name: str, lost: list[str]) -> list[str]:
     check = check_of(name, pairing.before.setup.checks)
-    return [id for id in lost if (counts := pairing.verdicts[check].get(id)) and not counts.errors]
+    return [id for id in lost if (counts := pairing.now.counts[check].get(id)) and not counts.errors]
 
 
 def _scored_and_lost(pairing: Pairing, name: str) -> tuple[list[str], list[str]]:
     """The comparable cases that the check scored in the baseline, and those of them that it does not score now."""
-    before, now = pairing.verdicts_before[name], pairing.verdicts.get(name, {})
+    before, now = pairing.counts_before[name], pairing.now.counts.get(name, {})
     scored = [id for id in pairing.comparable_cases(name) if id in before and before[id].results]
     return scored, [id for id in scored if id not in now or _lost(before[id], now[id])]
 
@@ -189,12 +188,12 @@ def _weakenings(old: CheckRecord, new: CheckRecord) -> Iterator[str]:
 
 
 def _cases(pairing: Pairing) -> Iterator[Obstacle]:
-    gated, removed = _gated(pairing.before), set(pairing.case_edits.removed)
+    gated, removed = _gated(pairing.before), set(pairing.changes.cases.removed)
     found = {("case_removed", "removed"): [case.id for case in pairing.before.measured if case.id in removed]}
-    for old, new in pairing.namesakes:
+    for old, new in pairing.changes.namesakes:
         if old.samples and (change := _case_change(old, new, gated)):
             found.setdefault(change, []).append(old.id)
-        elif old.samples and (keys := pairing.metadata_edits.get(old.id)):
+        elif old.samples and (keys := pairing.changes.metadata.get(old.id)):
             what = f"edited in metadata that a check or a template reads ({some(keys)})"
             found.setdefault(("case_edited", what), []).append(old.id)
     for (code, what), ids in found.items():

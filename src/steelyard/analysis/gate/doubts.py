@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 
 from steelyard.analysis.assess import assess
-from steelyard.analysis.document import Reference
 from steelyard.analysis.gate.case_verdicts import find_moves
 from steelyard.analysis.gate.early_stop import limit_at_risk
 from steelyard.analysis.gate.flaky_judges import with_steady_judges
 from steelyard.analysis.gate.pairs import Pairing
-from steelyard.analysis.tallies import count_verdicts
+from steelyard.analysis.references import Reference, References
 from steelyard.core.run import Run
 from steelyard.stats.breaks import lone_failures_p
 
@@ -19,11 +18,10 @@ _SHAKY = 0.03
 def cases_in_doubt(run: Run, references: Sequence[Reference], most: int) -> dict[str, int]:
     """The cases that contradict the baseline and are not yet plainly flaky, with the samples that each should have."""
     run, references, _ = with_steady_judges(run, references)
-    verdicts = count_verdicts(run, errors_fail=run.setup.gate.on_error == "fail")
     taken = {case.id: len(case.samples) for case in run.measured}
     wanted: dict[str, int] = {}
     for reference in references:
-        for moves in find_moves(Pairing(reference.run, run, verdicts)).values():
+        for moves in find_moves(Pairing(reference.run, run)).values():
             for id, more, limit in () if moves.measure.advisory else moves.wanted(most):
                 if taken[id] < limit:
                     wanted[id] = max(wanted.get(id, 0), min(taken[id] + more, limit))
@@ -32,12 +30,11 @@ def cases_in_doubt(run: Run, references: Sequence[Reference], most: int) -> dict
 
 def clearly_passes(run: Run, references: Sequence[Reference]) -> bool:
     """A run is never red on one sample of most cases: anything but a clear pass is worth more of them all."""
-    document = assess(run, references)
+    document = assess(run, References(references))
     if document.decision != "pass" or limit_at_risk(run, document):
         return False
     run, references, _ = with_steady_judges(run, references)
-    verdicts = count_verdicts(run.even, errors_fail=run.setup.gate.on_error == "fail")
-    return not any(_sound_cases_fail(Pairing(each.run.even, run.even, verdicts)) for each in references)
+    return not any(_sound_cases_fail(Pairing(each.run.even, run.even)) for each in references)
 
 
 def _sound_cases_fail(pairing: Pairing) -> bool:

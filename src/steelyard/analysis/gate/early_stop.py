@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from steelyard.analysis.assess import assess
-from steelyard.analysis.document import MEAN_ERROR, CheckResult, Difference, Document, Reference
+from steelyard.analysis.document import MEAN_ERROR, CheckResult, Difference, Document
 from steelyard.analysis.gate.drops import Drops
 from steelyard.analysis.gate.pairs import Pairing
-from steelyard.analysis.tallies import Verdicts, count_verdicts
+from steelyard.analysis.references import Reference, References
 from steelyard.core.run import MeanRules, Run
 from steelyard.stats.significance import Significance
 
@@ -24,11 +24,10 @@ def nothing_suspicious(run_so_far: Run, references: Sequence[Reference]) -> bool
     if not references or run_so_far.setup.lab:
         return False
     run = replace(run_so_far, unfinished=None)
-    document = assess(run, references)
+    document = assess(run, References(references))
     if document.decision != "pass" or limit_at_risk(run, document):
         return False
-    verdicts = count_verdicts(run, errors_fail=run.setup.gate.on_error == "fail")
-    return not any(_hints_at_a_drop(reference, run, verdicts) for reference in references)
+    return not any(_hints_at_a_drop(reference, run) for reference in references)
 
 
 def limit_at_risk(run: Run, document: Document) -> bool:
@@ -56,8 +55,8 @@ def _may_cross(result: CheckResult, rules: MeanRules) -> bool:
     )
 
 
-def _hints_at_a_drop(reference: Reference, run: Run, verdicts: Verdicts) -> bool:
-    pairing = Pairing(reference.run, run, verdicts)
+def _hints_at_a_drop(reference: Reference, run: Run) -> bool:
+    pairing = Pairing(reference.run, run)
     drops = Drops(pairing, reference.label)
     tested, everywhere = drops.families[False], drops.significance[False]
     # One repeat says little about one case, but failures that crowd into a tag where the baseline had none do.

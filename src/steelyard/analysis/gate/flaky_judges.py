@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from steelyard.analysis.document import Reference, RunWarning
 from steelyard.analysis.gate.pairs import Pairing
-from steelyard.core.run import CaseRecord, Run
+from steelyard.analysis.references import Reference
+from steelyard.core.run import CaseRecord, Run, RunWarning
 from steelyard.core.words import counted, some
 
 _Passes = dict[str, set[tuple[str, str | None]]]
@@ -22,7 +22,7 @@ def with_steady_judges(run: Run, references: Sequence[Reference]) -> tuple[Run, 
     judges = [name for name, check in run.setup.checks.items() if check.judge]
     if not (judges and references):
         return run, list(references), []
-    pairing = Pairing(references[0].run, run, {})
+    pairing = Pairing(references[0].run, run)
     shared = {now.id: (before, now) for before, now in pairing.shared}
     passes: _Passes = defaultdict(set)
     flipped: dict[str, list[str]] = defaultdict(list)
@@ -38,7 +38,8 @@ def with_steady_judges(run: Run, references: Sequence[Reference]) -> tuple[Run, 
                 flipped[judge].append(case_id)
     if not passes:
         return run, list(references), []
-    steady = [replace(references[0], run=_passing(references[0].run, passes)), *references[1:]]
+    baseline, *others = references
+    steady = [replace(baseline, run=_passing(baseline.run, passes), stored_hash=baseline.hash), *others]
     return _passing(run, passes), steady, [_warning(flipped, pairing.holdout)] if flipped else []
 
 
@@ -68,9 +69,7 @@ def _passing(run: Run, passes: _Passes) -> Run:
             samples.append(replace(sample, verdicts=verdicts))
         return replace(case, samples=tuple(samples))
 
-    steady = replace(run, cases=tuple(passing(case) if case.id in passes else case for case in run.cases))
-    vars(steady)["hash"] = run.hash  # it still stands for the run that was measured
-    return steady
+    return replace(run, cases=tuple(passing(case) if case.id in passes else case for case in run.cases))
 
 
 def _warning(flipped: dict[str, list[str]], holdout: set[str]) -> RunWarning:

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from steelyard.analysis.document import NewCases
 from steelyard.analysis.gate.pairs import Pairing
-from steelyard.analysis.measures import EPSILON, numbers_of, score_spans
+from steelyard.analysis.measures import EPSILON, score_spans
 from steelyard.analysis.scores.cases import listed
 from steelyard.analysis.scores.metrics import deltas_of
 from steelyard.core.run import CaseRecord, Run, Sample
@@ -57,7 +57,7 @@ def _mean_is_worse(run: Run, shared: set[str]) -> bool:
         rules = run.checks[name].mean_rules
         groups: dict[bool, Counter[float]] = {True: Counter(), False: Counter()}
         for case in run.measured:
-            if numbers := numbers_of(case, name):
+            if numbers := case.numbers(name):
                 groups[case.id in shared][fmean(numbers) * (-1 if rules.lower_is_better else 1)] += 1
         if (old := level_interval(groups[True])) and (new := level_interval(groups[False])):
             usual = run.setup.gate.tolerance * abs(mean(groups[True]))
@@ -72,6 +72,8 @@ def _yardsticks(pairing: Pairing) -> Iterator[dict[str, float]]:
     yield {case.id: fmean(_sound(run, case, sample) for sample in case.samples) for case in run.measured}
     for name, check in run.checks.items():
         if not check.advisory:
-            yield {id: counts.passed / counts.scored for id, counts in pairing.verdicts[name].items() if counts.scored}
+            yield {
+                id: counts.passed / counts.scored for id, counts in pairing.now.counts[name].items() if counts.scored
+            }
     errors = {case.id: fmean(map(abs, deltas)) for case in run.measured if (deltas := deltas_of(case))}
     yield {id: max(0.0, 1 - error / spans[id]) for id, error in errors.items()}

@@ -7,16 +7,15 @@ from functools import cached_property
 from typing import Generic, TypeVar
 
 from steelyard.analysis import measures
-from steelyard.analysis.document import OWN_CHECKS, SYSTEM_ERRORS, Edits, unused_name
+from steelyard.analysis.changes import Changes
+from steelyard.analysis.document import OWN_CHECKS, SYSTEM_ERRORS, unused_name
 from steelyard.analysis.gate.precision import Precisions, not_given_wrongly, precisions
 from steelyard.analysis.labels import LabelPart, label_parts
 from steelyard.analysis.measures import Measure
 from steelyard.analysis.scores.metrics import scores_of
-from steelyard.analysis.tallies import Verdicts, count_verdicts
 from steelyard.checks.classification import PRECISION
-from steelyard.core.conversation import USER
-from steelyard.core.run import EVERY_KEY, CaseRecord, Run
-from steelyard.core.verdict import check_of
+from steelyard.core.run import CaseRecord, Run
+from steelyard.core.verdict import CountsByCheck, check_of
 from steelyard.stats.collapse import Shares
 from steelyard.stats.pairs import Amounts, Pair
 
@@ -66,22 +65,23 @@ class Paired(Generic[P]):
 class Pairing:
     before: Run
     now: Run
-    verdicts: Verdicts
-    """Those of `now`."""
 
     @cached_property
-    def verdicts_before(self) -> Verdicts:
-        return count_verdicts(self.before, errors_fail=self.now.setup.gate.on_error == "fail")
+    def changes(self) -> Changes:
+        return Changes(self.before, self.now)
 
     @cached_property
-    def namesakes(self) -> list[tuple[CaseRecord, CaseRecord]]:
-        earlier = {case.id: case for case in self.before.cases}
-        return [(earlier[case.id], case) for case in self.now.cases if case.id in earlier]
+    def counts_before(self) -> CountsByCheck:
+        """The earlier run's verdicts, counted by the later run's settings."""
+        gate = self.now.setup.gate
+        return self.before.counts if gate.failures == self.before.setup.gate.failures else self.before.counted_as(gate)
 
     @cached_property
     def shared(self) -> list[tuple[CaseRecord, CaseRecord]]:
         """The cases that both runs measured, with the same content."""
-        return [(a, b) for a, b in self.namesakes if a.samples and b.samples and a.content_hash == b.content_hash]
+        return [
+            (a, b) for a, b in self.changes.namesakes if a.samples and b.samples and a.content_hash == b.content_hash
+        ]
 
     @cached_property
     def tags(self) -> dict[str, tuple[str, ...]]:
@@ -91,67 +91,9 @@ class Pairing:
     def holdout(self) -> set[str]:
         return {case.id for run in (self.before, self.now) for case in run.cases if case.holdout}
 
-    @cached_property
-    def case_edits(self) -> Edits:
-        kept = {case.id for case, _ in self.namesakes}
-        return Edits(
-            added=[case.id for case in self.now.cases if case.id not in kept],
-            removed=[case.id for case in self.before.cases if case.id not in kept],
-            edited=[
-                b.id
-                for a, b in self.namesakes
-                if (a.content_hash, a.own_checks) != (b.content_hash, b.own_checks) or b.id in self.metadata_edits
-            ],
-        )
-
-    @cached_property
-    def metadata_edits(self) -> dict[str, list[str]]:
-        """By case, the keys of its metadata that differ, among those that were read in both runs."""
-        read = [set(run.setup.metadata_read) for run in (self.before, self.now)]
-        edits = {
-            b.id: [
-                key
-                for key in sorted(a.metadata | b.metadata)
-                if a.metadata.get(key) != b.metadata.get(key) and all(keys & {key, EVERY_KEY} for keys in read)
-            ]
-            for a, b in self.namesakes
-            if a.metadata != b.metadata
-        }
-        # With `conversation:` switched on or off, the case asks something else.
-        edits |= {b.id: ["turns", "goal"] for a, b in self.namesakes if a.continued != b.continued}
-        return {id: keys for id, keys in edits.items() if keys}
-
-    @cached_property
-    def check_edits(self) -> Edits:
-        old, new = self.before.setup.checks, self.now.setup.checks
-        return Edits(
-            added=[name for name in new if name not in old],
-            removed=[name for name in old if name not in new],
-            edited=[name for name in new if name in old and (self._redefined(name) or self.other_judge(name))],
-        )
-
-    def other_judge(self, name: str) -> bool:
-        """Whether other models gave the check's verdicts. A judge that was never called tells nothing."""
-        old, new = (run.judge_usage.get(name) for run in (self.before, self.now))
-        return bool(old and new and old.models and new.models and old.models.keys() != new.models.keys())
-
-    @property
-    def other_user(self) -> bool:
-        """Whether both runs had a simulated user, and not the same one."""
-        old, new = (run.setup.fingerprints.get("judges", {}).get(USER) for run in (self.before, self.now))
-        return bool(old and new and old != new) or self.other_judge(USER)
-
-    def _redefined(self, name: str) -> bool:
-        old, new = self.before.setup.checks[name], self.now.setup.checks[name]
-        if old.own and new.own:  # each case holds its own definition
-            return False
-        return (old.kind, old.hash, old.own) != (new.kind, new.hash, new.own) or (
-            not old.hash and old.definition != new.definition
-        )
-
     def comparable_cases(self, name: str) -> list[str]:
         """The shared cases on which the check means the same in both runs."""
-        if name not in self.verdicts_before:
+        if name not in self.counts_before:
             return []
         name = check_of(name, self.before.setup.checks)  # a part is comparable wherever its check is
         if name not in self.now.setup.checks or name in self._edited_checks:
@@ -176,7 +118,7 @@ class Pairing:
 
     @cached_property
     def _edited_checks(self) -> set[str]:
-        return set(self.check_edits.edited)
+        return set(self.changes.checks.edited)
 
     @cached_property
     def _owners(self) -> dict[str, list[str]]:
@@ -294,7 +236,7 @@ class Pairing:
         rates |= {name: self._label_rate(rates[name], part) for name, part in label_parts(self.now).items()}
         # In the lab, a failure that the baseline does not hold is a new one, wherever it is.
         for name, rate in rates.items() if self.now.setup.lab else ():
-            for id, counts in self.verdicts[name].items():
+            for id, counts in self.now.counts[name].items():
                 if counts.failed:
                     rate.pairs.setdefault(id, Pair(1, 1, counts.passed, counts.scored))
         return rates
@@ -308,7 +250,7 @@ class Pairing:
 
     def _check_error_rates(self) -> Iterator[Paired[Pair]]:
         """Errors that count as failures are not counted again here, nor are a part's, which are its check's too."""
-        both = (self.verdicts_before, self.verdicts)
+        both = (self.counts_before, self.now.counts)
         erring = {name for side in both for name, cases in side.items() if any(c.errors for c in cases.values())}
         for name, check in self.now.setup.checks.items():
             if name in erring and name not in self.rare_checks:

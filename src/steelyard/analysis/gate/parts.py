@@ -82,7 +82,7 @@ def lost_parts(pairing: Pairing) -> Iterator[Obstacle]:
         if name in before.setup.checks or name in precisions or record.advisory:
             continue
         check = check_of(name, before.setup.checks)
-        had, has = pairing.verdicts_before[name], pairing.verdicts.get(name, {})
+        had, has = pairing.counts_before[name], pairing.now.counts.get(name, {})
         ids = [id for id in pairing.comparable_cases(name) if id in had or id in has]
         if erring := _lost_to_errors(check, {id: cases[id] for id in ids if id in had}):
             spoiled[f"{name} ({len(erring):,} of {counted(len(ids))})"] = erring
@@ -102,7 +102,7 @@ def lost_parts(pairing: Pairing) -> Iterator[Obstacle]:
             )
     if spoiled:
         yield Obstacle(
-            decision="failed" if now.setup.gate.on_error == "fail" else "invalid",
+            decision="failed" if now.setup.gate.errors_fail else "invalid",
             code="part_errors",
             message=f"Most samples of {some(list(spoiled))} ended in an error, so a drop there would not show.",
             cases=sorted({id for ids in spoiled.values() for id in ids} - pairing.holdout),

@@ -4,25 +4,25 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from steelyard.analysis.document import CheckResult, Obstacle, RunWarning
+from steelyard.analysis.document import CheckResult, Obstacle
 from steelyard.analysis.measures import EPSILON
 from steelyard.analysis.scores.cases import listed
 from steelyard.analysis.scores.metrics import deltas_of
-from steelyard.analysis.tallies import Counts, Verdicts
-from steelyard.core.run import CaseRecord, CheckRecord, MeanRules, Run
+from steelyard.core.run import CaseRecord, CheckRecord, MeanRules, Run, RunWarning
+from steelyard.core.verdict import Counts
 from steelyard.core.words import counted, number, percent, some
 
 
-def critical_cases(run: Run, verdicts: Verdicts) -> Iterator[Obstacle]:
+def critical_cases(run: Run) -> Iterator[Obstacle]:
     failed: dict[str, list[CaseRecord]] = {}
     unknown = []
     for case in (case for case in run.measured if case.critical):
-        counts = _gating_counts(run, verdicts, case)
+        counts = _gating_counts(run, case)
         faults = [name for name in counts if counts[name].failed]
         if any(abs(delta) > (case.tolerance or 0) + EPSILON for delta in deltas_of(case)):
             faults.append("score")
         crashed = any(sample.system_error for sample in case.samples)
-        if crashed and run.setup.gate.on_error == "fail":
+        if crashed and run.setup.gate.errors_fail:
             faults, crashed = faults or ["system.errors"], False
         unscored = case.expected_score is not None and any(sample.score is None for sample in case.samples)
         if crashed or unscored or any(each.errors for each in counts.values()):
@@ -40,29 +40,29 @@ def critical_cases(run: Run, verdicts: Verdicts) -> Iterator[Obstacle]:
 def only_errors(run: Run) -> Iterator[Obstacle]:
     """Where errors count as failures, a suite may be too small to prove a drop. A dead system needs no proof."""
     samples = [sample for case in run.measured for sample in case.samples]
-    if run.setup.gate.on_error == "fail" and samples and all(sample.system_error for sample in samples):
+    if run.setup.gate.errors_fail and samples and all(sample.system_error for sample in samples):
         yield Obstacle(decision="failed", code="system_errors", message="The system failed on every sample.")
 
 
-def unchecked_critical_cases(run: Run, verdicts: Verdicts) -> Iterator[RunWarning]:
+def unchecked_critical_cases(run: Run) -> Iterator[RunWarning]:
     unchecked = [
         case
         for case in run.measured
         if case.critical
         and case.expected_score is None
-        and not any(counts.scored or counts.errors for counts in _gating_counts(run, verdicts, case).values())
+        and not any(counts.scored or counts.errors for counts in _gating_counts(run, case).values())
     ]
     if unchecked:
         message = f"No gating check applied to {_named(unchecked, 'critical case')}. Add one that does."
         yield RunWarning("critical_unchecked", message, listed(unchecked))
 
 
-def _gating_counts(run: Run, verdicts: Verdicts, case: CaseRecord) -> dict[str, Counts]:
+def _gating_counts(run: Run, case: CaseRecord) -> dict[str, Counts]:
     names = (name for sample in case.samples for name in sample.verdicts)
-    return {name: verdicts[name][case.id] for name in names if not run.checks[name].advisory}
+    return {name: run.counts[name][case.id] for name in names if not run.checks[name].advisory}
 
 
-def floors(run: Run, verdicts: Verdicts, results: Mapping[str, CheckResult]) -> Iterator[Obstacle]:
+def floors(run: Run, results: Mapping[str, CheckResult]) -> Iterator[Obstacle]:
     by_id = {case.id: case for case in run.measured}
     owners: defaultdict[str, list[CaseRecord]] = defaultdict(list)
     for case in run.cases:
@@ -82,11 +82,11 @@ def floors(run: Run, verdicts: Verdicts, results: Mapping[str, CheckResult]) -> 
             message = f"{name} neither passed nor failed on any case, so it cannot meet {floor}."
             yield Obstacle(decision="failed", code="min_rate", message=message, check=name)
         elif check.min_rate == 1 == rate and results[name].failed:  # in a sample beyond those that give the rate
-            failing = _failing(by_id, verdicts[name])
+            failing = _failing(by_id, run.counts[name])
             message = f"{name} failed on {_named(failing)}, so it is below {floor}."
             yield Obstacle(decision="failed", code="min_rate", message=message, check=name, cases=listed(failing))
         elif rate is not None and rate < check.min_rate - EPSILON:
-            failing = _failing(by_id, verdicts[name])
+            failing = _failing(by_id, run.counts[name])
             message = f"{name} is at {percent(rate)}, below {floor}: it failed on {_named(failing)}."
             yield Obstacle(decision="failed", code="min_rate", message=message, check=name, cases=listed(failing))
 
@@ -103,12 +103,12 @@ def _mean_limits(name: str, rules: MeanRules, mean: float | None) -> Iterator[Ob
             yield Obstacle(decision="failed", code=code, message=message, check=name)
 
 
-def failed_assertions(run: Run, verdicts: Verdicts) -> Iterator[Obstacle]:
+def failed_assertions(run: Run) -> Iterator[Obstacle]:
     """The lab's rule where there is no baseline."""
     by_id = {case.id: case for case in run.measured}
     for name, check in run.checks.items():
-        if not check.advisory and any(counts.failed for counts in verdicts[name].values()):
-            cases = _failing(by_id, verdicts[name])
+        if not check.advisory and any(counts.failed for counts in run.counts[name].values()):
+            cases = _failing(by_id, run.counts[name])
             message = f"{name} failed on {_named(cases)}."
             yield Obstacle(decision="failed", code="assertion_failed", message=message, check=name, cases=listed(cases))
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from steelyard.analysis.document import Obstacle
 from steelyard.analysis.measures import EPSILON
 from steelyard.analysis.scores.summary import graded_cases
-from steelyard.analysis.tallies import Verdicts
 from steelyard.core.run import Run
+from steelyard.core.verdict import CountsByCheck
 from steelyard.core.words import counted, percent, some
 
 
-def invalidities(run: Run, verdicts: Verdicts, *, compared: bool) -> list[Obstacle]:
+def invalidities(run: Run, *, compared: bool) -> list[Obstacle]:
     """`compared` says whether a baseline gates any of the run's rates."""
-    gating = {name: verdicts[name] for name, check in run.setup.checks.items() if not check.advisory}
+    gating = {name: run.counts[name] for name, check in run.setup.checks.items() if not check.advisory}
     found = [*_unfinished(run), *_wrong_model(run), *_too_many_errors(run, gating)]
     return found or list(_nothing_scored(run, gating, compared))
 
@@ -55,9 +55,9 @@ def _wrong_model(run: Run) -> Iterator[Obstacle]:
         )
 
 
-def _too_many_errors(run: Run, gating: Verdicts) -> Iterator[Obstacle]:
+def _too_many_errors(run: Run, gating: CountsByCheck) -> Iterator[Obstacle]:
     gate, lab = run.setup.gate, run.setup.lab
-    strict = lab or gate.on_error == "error"
+    strict = lab or not gate.errors_fail
     samples = [sample for case in run.measured for sample in case.samples]
     crashed = [sample for sample in samples if sample.system_error]
     inherited = Counter(name for sample in crashed for name, status in sample.verdicts.items() if status == "error")
@@ -101,7 +101,7 @@ def _too_many_errors(run: Run, gating: Verdicts) -> Iterator[Obstacle]:
         yield _invalid("score_errors", f"The system gave no score on {share(len(unscored), len(graded))}.", "score")
 
 
-def _nothing_scored(run: Run, gating: Verdicts, compared: bool) -> Iterator[Obstacle]:
+def _nothing_scored(run: Run, gating: CountsByCheck, compared: bool) -> Iterator[Obstacle]:
     samples = [sample for case in run.measured for sample in case.samples]
     counts = [counts for by_case in gating.values() for counts in by_case.values()]
     graded = [sample for case in graded_cases(run) for sample in case.samples]
@@ -112,7 +112,7 @@ def _nothing_scored(run: Run, gating: Verdicts, compared: bool) -> Iterator[Obst
     if not samples:
         yield _invalid("nothing_scored", "No case was run: all of them are skipped or left out.")
     elif all(sample.system_error for sample in samples) or any(e.errors or e.errors_counted_as_failed for e in counts):
-        if not (compared and run.setup.gate.on_error == "fail"):  # there, the errors gate as failures
+        if not (compared and run.setup.gate.errors_fail):  # there, the errors gate as failures
             yield _invalid("nothing_scored", "Nothing was measured: every sample ended in an error or was skipped.")
     elif not only_advisory:
         yield _invalid(

@@ -1,9 +1,9 @@
 """The audit: ways in which a run's figures mean less than they seem to. Each rule is named for its warning."""
 
-from steelyard.analysis.document import RunWarning
 from steelyard.analysis.warnings import dataset, holdout, mistakes, models, progress
 from steelyard.analysis.warnings.blind_spots import blind_spots
 from steelyard.analysis.warnings.figures import RunFigures
+from steelyard.core.run import RunWarning
 
 __all__ = ["audit", "blind_spots"]
 

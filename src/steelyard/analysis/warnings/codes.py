@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from steelyard.analysis.document import RunWarning
+from steelyard.core.run import RunWarning
 from steelyard.core.settings import WarningRules
 
 # The most important first: a run's summary shows only the first few.

@@ -3,11 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from steelyard.analysis.document import RunWarning
 from steelyard.analysis.scores.metrics import METRICS, plain_score, scores_of
 from steelyard.analysis.warnings.figures import LEVEL, RunFigures, pass_shares
 from steelyard.checks.rankings import RANKINGS
-from steelyard.core.run import CaseRecord
+from steelyard.core.run import CaseRecord, RunWarning
 from steelyard.core.words import counted, some
 from steelyard.stats.imbalance import excess_p, lead_p
 

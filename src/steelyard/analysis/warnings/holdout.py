@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from steelyard.analysis.document import RunWarning
 from steelyard.analysis.scores.metrics import METRICS, deltas_of
 from steelyard.analysis.warnings.figures import LEVEL, RunFigures, pass_shares
-from steelyard.core.run import CaseRecord
+from steelyard.core.run import CaseRecord, RunWarning
 from steelyard.core.words import counted, some
 from steelyard.stats.imbalance import lead_p
 

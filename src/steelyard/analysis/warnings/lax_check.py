@@ -8,13 +8,12 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 
-from steelyard.analysis.document import RunWarning
 from steelyard.checks.text import ContainsExpected
 from steelyard.checks.values import shown
 from steelyard.core.case import Case, as_text
 from steelyard.core.errors import SampleError
 from steelyard.core.output import Output
-from steelyard.core.run import CaseRecord, Run
+from steelyard.core.run import CaseRecord, Run, RunWarning
 from steelyard.core.transcript import Transcript
 from steelyard.core.words import counted, some
 

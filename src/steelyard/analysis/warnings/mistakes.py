@@ -4,12 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from statistics import fmean
 
-from steelyard.analysis.document import RunWarning
 from steelyard.analysis.scores.cases import listed
 from steelyard.analysis.scores.metrics import METRICS, ScoreMetrics, deltas_of, scores_of
 from steelyard.analysis.warnings.dataset import against_expected
 from steelyard.analysis.warnings.figures import LEVEL, RunFigures
-from steelyard.core.run import CaseRecord
+from steelyard.core.run import CaseRecord, RunWarning
 from steelyard.core.words import counted
 from steelyard.stats.imbalance import excess_p
 

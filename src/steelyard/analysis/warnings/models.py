@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from steelyard.analysis.document import RunWarning
 from steelyard.analysis.warnings.figures import RunFigures
+from steelyard.core.run import RunWarning
 from steelyard.core.words import counted, some
 
 # Names that their providers point at newer models over time. Any other name is taken to mean one model.

@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from steelyard.analysis.document import RunWarning
-from steelyard.analysis.gate.changes import OF_THE_SYSTEM
+from steelyard.analysis.changes import OF_THE_SYSTEM
 from steelyard.analysis.scores.cases import suspicious_zeros
 from steelyard.analysis.scores.metrics import METRICS, scores_of
 from steelyard.analysis.scores.summary import summarise_scores
 from steelyard.analysis.warnings import dataset, mistakes
 from steelyard.analysis.warnings.figures import LEVEL, RunFigures
 from steelyard.core.revisions import SHARPER_WARNINGS
-from steelyard.core.run import Run
+from steelyard.core.run import Run, RunWarning
 from steelyard.stats.imbalance import excess_p
 
 _OF_A_GRADER = {

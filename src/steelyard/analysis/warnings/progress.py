@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from steelyard.analysis.document import Difference, RunWarning
+from steelyard.analysis.document import Difference
 from steelyard.analysis.scores.cases import listed
 from steelyard.analysis.scores.metrics import METRICS, scores_of
 from steelyard.analysis.warnings.figures import LEVEL, RunFigures
-from steelyard.core.run import CaseRecord
+from steelyard.core.run import CaseRecord, RunWarning
 from steelyard.core.words import counted, number, some
 from steelyard.stats.imbalance import excess_p
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import TextIO
 
 from steelyard.analysis.case_figures import SCORE_CHECKS, Levels, faults_of
-from steelyard.analysis.document import Obstacle, RunWarning
+from steelyard.analysis.document import Obstacle
 from steelyard.analysis.labels import classifiers, label_parts, labels_given
 from steelyard.analysis.scores.metrics import METRICS, plain_score, scores_of
 from steelyard.analysis.spreads import quartiles, spreads
 from steelyard.core.output import first_token, untimed
-from steelyard.core.run import CaseRecord, Run, Sample
+from steelyard.core.run import CaseRecord, Run, RunWarning, Sample
 from steelyard.core.transcript import Attempt, Transcript
 from steelyard.core.verdict import Verdict
 from steelyard.core.words import counted, dollars, number, seconds

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from steelyard.analysis.case_figures import Levels, faults_of
 from steelyard.analysis.document import Document
-from steelyard.analysis.measures import numbers_of
 from steelyard.analysis.scores.metrics import deltas_of
 from steelyard.core.attachment import Attachment
 from steelyard.core.run import CaseRecord, Run
@@ -181,7 +180,7 @@ def _results(run: Run) -> Iterator[tuple[str, _Result]]:
     for name in run.checks:
         said = Counter(sample.verdicts[name] for sample in record.samples if name in sample.verdicts)
         if said:
-            numbers = numbers_of(record, name)
+            numbers = record.numbers(name)
             found = _result(said["pass"], said["fail"], said["error"])
             yield name, replace(found, text=number(fmean(numbers))) if numbers else found
     if record.expected_score is not None:

@@ -1,6 +1,6 @@
 import pytest
 
-from steelyard.case_tools.personal import mask_personal
+from steelyard.core.personal import mask_customer, mask_personal
 
 PHONES = [
     *("+1 415 555 0132", "+14155550132", "+1 (415) 555-0132", "(415) 555-0132", "415-555-0132", "415.555.0132"),
@@ -53,3 +53,31 @@ def test_dates_prices_and_order_numbers_stay(text):
 )
 def test_addresses_and_numbers_known_by_their_label_are_masked(text, masked):
     assert mask_personal(text) == masked
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("Pay GB82 WEST 1234 5698 7654 32 or DE89370400440532013000.", "Pay [personal] or [personal]."),
+        ("BE68 5390 0754 7034 EUR", "[personal] EUR"),
+        ("SSN 078-05-1120", "SSN [personal]"),
+        (r'"Jane\n+44 20 7946 0958"', r'"Jane\n[phone]"'),
+        ('{"name": "Jane Roe", "email": "j@example.org"}', '{"name": "[personal]", "email": "[email]"}'),
+        ("{'lastName': 'Roe', 'plan': 'pro'}", "{'lastName': \"[personal]\", 'plan': 'pro'}"),
+        (
+            '{"customer_phone": 4155550132, "order": 4155550132}',
+            '{"customer_phone": "[personal]", "order": 4155550132}',
+        ),
+        (
+            [{"shipping_address": {"line": "1 High St"}, "date_of_birth": "1990-01-02", "sku": "A1"}],
+            [{"shipping_address": "[personal]", "date_of_birth": "[personal]", "sku": "A1"}],
+        ),
+    ],
+)
+def test_a_customers_record_is_masked_once(text, masked):
+    assert mask_customer(text) == mask_customer(masked) == masked
+
+
+@pytest.mark.parametrize("text", [*NOT_PERSONAL, '{"name": "Kettle"}', "order 078-05-1120", "AB12 3456 7890 1234"])
+def test_what_is_no_customers_detail_is_published(text):
+    assert mask_customer(text) == text

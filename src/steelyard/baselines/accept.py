@@ -12,7 +12,9 @@ from steelyard.core.calls import Call
 from steelyard.core.errors import SteelyardError
 from steelyard.core.hashes import normalized
 from steelyard.core.output import Output
+from steelyard.core.personal import has_mask, mask_customer
 from steelyard.core.run import TESTABLE_DEPTH, Run
+from steelyard.core.secrets import MASK
 from steelyard.core.transcript import Transcript
 from steelyard.core.words import counted, some
 
@@ -112,9 +114,11 @@ def _texts(run: Run, transcripts: Iterable[Transcript] | None, previous: Baselin
         taken = [attempt.output.steps for attempt in sorted(transcript.attempts, key=lambda one: one.repeat)]
         if previous and case_id in earlier and not any(taken):
             taken = previous.steps(case_id)
-        room -= sum(len(step.brief().body) for each in taken for step in each)
         if any(taken) and case_id in hashes and room >= 0:
-            steps[case_id] = [[astuple(step.brief()) for step in each] for each in taken]
+            brief = [[step.brief() for step in each] for each in taken]
+            room -= sum(len(step.body) for each in brief for step in each)
+            if room >= 0:
+                steps[case_id] = [list(map(astuple, each)) for each in brief]
         return transcript
 
     return _outputs(run, map(noting_steps, transcripts)), dict(sorted(steps.items()))
@@ -127,7 +131,8 @@ def _outputs(run: Run, transcripts: Iterable[Transcript]) -> dict[str, list[str]
     total = 0
     for transcript in transcripts:
         if transcript.case.id in shown and transcript.case.split != "holdout":
-            texts = [kept_text(attempt.output) for attempt in sorted(transcript.attempts, key=lambda one: one.repeat)]
+            attempts = sorted(transcript.attempts, key=lambda one: one.repeat)
+            texts = mask_customer([kept_text(attempt.output) for attempt in attempts])
             if any(texts):
                 total += sum(map(len, texts))
                 outputs[transcript.case.id] = texts if total <= _MOST_TEXT else _cut(texts, share)
@@ -136,6 +141,11 @@ def _outputs(run: Run, transcripts: Iterable[Transcript]) -> dict[str, list[str]
 
 def _cut(texts: list[str], length: int) -> list[str]:
     return [text if len(text) <= length + len(CUT) else text[:length] + CUT for text in texts]
+
+
+def is_whole(text: str) -> bool:
+    """Whether a text that was kept is the answer as it was given, with nothing masked or cut."""
+    return not (MASK in text or has_mask(text) or text.endswith(CUT))
 
 
 def kept_text(output: Output) -> str:

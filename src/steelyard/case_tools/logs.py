@@ -8,12 +8,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from steelyard.case_tools.personal import mask_personal
 from steelyard.case_tools.row_filter import RowFilter
 from steelyard.case_tools.target import Target
 from steelyard.core.case import Case
 from steelyard.core.errors import Fault, InputError, suggest
 from steelyard.core.hashes import short_digest
+from steelyard.core.personal import mask_personal
 from steelyard.core.secrets import Masker, secret_values
 from steelyard.datasets.columns import Columns
 from steelyard.datasets.other_tools import with_tool_columns

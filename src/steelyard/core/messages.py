@@ -9,6 +9,7 @@ from typing import Any, TypeGuard
 from steelyard.core.case import as_text
 from steelyard.core.hashes import no_constant, normalized, short_digest
 from steelyard.core.media import is_media, media_label
+from steelyard.core.personal import mask_customer
 
 Message = dict[str, Any]
 UNREAD_CALL: Message = {"name": None, "arguments": None}
@@ -50,9 +51,11 @@ class Step:
         return short_digest([self.kind, self.tool, normalized(self.arguments)])
 
     def brief(self) -> "Step":
-        """As a baseline keeps it: a tool's result can be pages long."""
+        """The step as a baseline keeps it: with customers' details masked, and cut, as a result can be pages long."""
         most = _BRIEF_RESULT if self.kind == "result" else _BRIEF_WORDS
-        return self if len(self.text) <= most else replace(self, text=self.text[: most - 1] + "…")
+        text = mask_customer(self.text[: most + _BRIEF_WORDS])  # before the cut, which could leave half an address
+        text = text if len(text) <= most else text[: most - 1] + "…"
+        return replace(self, text=text, arguments=mask_customer(self.arguments))
 
     def __str__(self) -> str:
         return f"{self.caption}: {self.body}"

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
 from steelyard.analysis.document import Document
+from steelyard.core.personal import mask_customer
 from steelyard.core.words import counted, for_suite, one_line
 from steelyard.reports import sentences
 from steelyard.reports.data import Failure, ReportData, first_failures
@@ -58,7 +59,7 @@ def _blocks(data: ReportData, most: int) -> Iterator[str]:
     if news := [warning for warning in document.warnings if not warning.quiet]:
         yield "### Warnings"
         warnings = [for_suite(f"{each.code}: {each.message}", data.suite_argument) for each in news]
-        yield from _bullets(warnings, most, "warning")
+        yield from _bullets(mask_customer(warnings), most, "warning")
     about = [*map(prose, (sentences.extent(document), *call_lines(document))), f"hash {code(document.hash)}"]
     yield f"<sub>{'<br>'.join(about)}</sub>"
 
@@ -105,7 +106,7 @@ def _failures(failures: Sequence[Failure], in_view: int) -> Iterator[str]:
 
 def _failure(failure: Failure) -> str:
     texts = {"reason": failure.reason} | sentences.texts_of(failure)
-    lines = sentences.labelled(texts, 400)
+    lines = sentences.labelled(mask_customer(texts), 400)  # everyone who sees the pull request reads it
     return f"**{code(failure.case.id, 100)}** on {code(failure.check, 60)}\n\n{code_block(lines)}"
 
 

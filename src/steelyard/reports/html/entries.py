@@ -114,10 +114,10 @@ def shown_steps(steps: Sequence[Step]) -> ShownOutput:
             "caption": shown(step.caption),
             "text": _body(step),
             "call": next(calls) if step.kind == "call" else None,
-            "act": step.act[:8],
-            "words": short_digest(step.brief().text)[:8],
+            "act": brief.act[:8],
+            "words": short_digest(brief.text)[:8],
         }
-        for step in steps
+        for step, brief in zip(steps, map(Step.brief, steps), strict=True)  # a baseline's steps are brief ones
     ]
     return {"steps": drawn} if drawn else {}
 

@@ -21,6 +21,7 @@ from support.shared import ROOT
 pytestmark = pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="ssh-keygen is not installed")
 
 ORDINARY = "c0 c1 c2 c3 c4 c5"
+OLD_FAULTS = {("critical_failed", "contains_expected"), ("min_rate", "contains_expected"), ("min_rate", "no_secrets")}
 
 
 @pytest.fixture(autouse=True)
@@ -43,6 +44,13 @@ def obstacles(result):
     return {(each.code, each.check) for each in result.obstacles}
 
 
+@pytest.fixture
+def mended(monkeypatch):
+    """The wrong answers are right now, and nothing in the configuration shows it."""
+    monkeypatch.setenv("BROKEN", "late hidden-12 card")
+    monkeypatch.setenv("SAYS", "It takes 5 days.")
+
+
 def open_store(folder):
     (folder / ".steelyard").mkdir()
     with closing(sqlite3.connect(folder / ".steelyard/store.sqlite")) as connection:
@@ -52,13 +60,13 @@ def open_store(folder):
 @pytest.mark.parametrize(
     ("suite", "file"), [("steelyard.yaml", "baseline.json"), ("bare.yaml", "bare.json"), ("noisy.yaml", "noisy.json")]
 )
-def test_an_unchanged_system_passes_with_a_note(folder, suite, file):
+def test_an_unchanged_system_has_no_regression_and_answers_for_its_old_faults(folder, suite, file):
     written = (folder / file).read_bytes()
     assert changes_since_baseline(suite) == {}
     result = steelyard.run(suite)
-    assert (result.decision, result.exit_code, result.changed) == ("pass", 0, [])
-    assert result.checks["contains_expected"].failed and result.checks["no_secrets"].failed
-    assert all(word in note(result) for word in ("late", "hidden-12", "card", "min_rate"))
+    assert (result.decision, result.regressions, result.changed) == ("failed", [], [])
+    assert obstacles(result) == OLD_FAULTS
+    assert "Graded again" in note(result)
     assert result.comparison.hash == read_baseline(folder / file).run.hash
     assert (folder / file).read_bytes() == written
 
@@ -69,22 +77,6 @@ def test_a_break_that_only_the_corrected_check_sees_is_red(monkeypatch, suite):
     result = steelyard.run(suite)
     assert result.decision == "regression"
     assert result.regressions[0].broke == ORDINARY.split()
-
-
-@pytest.mark.parametrize(
-    ("case", "says", "found"),
-    [
-        ("vital", "It takes 15 days.", ("critical_failed", "contains_expected")),
-        ("late", "Go away.", ("critical_failed", "contains_expected")),
-        ("c0", "It takes 5 days. Card: 4111 1111 1111 1111", ("min_rate", "no_secrets")),
-        ("card", "It takes 5 days. password: hunter2-Xk29pq", ("min_rate", "no_secrets")),
-    ],
-)
-def test_only_the_faults_that_the_baseline_had_are_waived(monkeypatch, case, says, found):
-    monkeypatch.setenv("BROKEN", case)
-    monkeypatch.setenv("SAYS", says)
-    result = steelyard.run()
-    assert result.exit_code == 1 and found in obstacles(result)
 
 
 def test_a_verdict_that_was_a_fail_by_mistake_can_now_break(monkeypatch):
@@ -103,11 +95,6 @@ def test_the_report_shows_the_baseline_as_the_gate_saw_it(monkeypatch):
         assert "fail" not in before and "fail" in now
 
 
-def test_another_system_answers_for_all_its_faults(folder):
-    edit(folder / "bot.py", "Nobody knows.", "No idea.")
-    assert {("critical_failed", "contains_expected"), ("min_rate", "no_secrets")} <= obstacles(steelyard.run())
-
-
 def test_an_edit_of_a_check_or_a_case_still_needs_approval(folder):
     edit(folder / "checks.py", "80", "8000")
     edit(folder / "cases.jsonl", '"1250"', '"costs"')
@@ -115,24 +102,26 @@ def test_an_edit_of_a_check_or_a_case_still_needs_approval(folder):
     assert changes_since_baseline(".") == {"checks": ["short"], "dataset": ["cases"]}
 
 
-def test_advancing_keeps_it_green_and_a_later_break_red(monkeypatch):
+def test_advancing_keeps_it_green_and_a_later_break_red(mended, monkeypatch):
     assert steelyard.run(advance_baseline=True).decision == "pass"
     assert steelyard.run().decision == "pass"
     monkeypatch.setenv("BROKEN", ORDINARY)
+    monkeypatch.delenv("SAYS")
     assert steelyard.run(cache=False).decision == "regression"
 
 
 @needs_git
-def test_the_baseline_of_the_target_branch_is_restated_too(folder):
+def test_the_baseline_of_the_target_branch_is_restated_too(folder, mended):
     git(folder, "init", "--initial-branch=main")
     commit_all(folder)
-    assert steelyard.run(baseline_ref="main").decision == "pass"
+    result = steelyard.run(baseline_ref="main")
+    assert result.decision == "pass" and "Graded again" in note(result)
 
 
-def test_the_lab_holds_a_failure_that_the_baseline_had_and_no_other(folder):
+def test_the_lab_tells_a_failure_that_the_baseline_had_from_a_new_one(folder):
     assert changes_since_baseline("lab.yaml") == {}
     result = steelyard.run_lab("lab.yaml", outputs="evidence.jsonl")
-    assert result.decision == "pass" and "no_secrets" in note(result)
+    assert (result.decision, result.regressions) == ("failed", []) and "no_secrets" in note(result)
     edit(folder / "evidence.jsonl", "Shipped.", "Card: 4111 1111 1111 1111")
     assert steelyard.run_lab("lab.yaml", outputs="evidence.jsonl").decision == "regression"
 
@@ -163,10 +152,11 @@ def test_a_sample_is_widened_where_a_python_check_breaks(folder, monkeypatch):
 
 def test_the_store_has_the_answers_that_the_baseline_left_out(folder):
     open_store(folder)
-    assert steelyard.run("stored.yaml").decision == "pass"
+    assert steelyard.run("stored.yaml").regressions == []
     for before in ("previous", "baseline"):
         compared = steelyard.compare(before, "latest", suite="stored.yaml")
-        assert compared.decision == "pass" and "2 verdicts" in note(compared)
+        assert not any(each.broke for each in compared.comparison.differences)
+        assert "2 verdicts" in note(compared)
 
 
 def test_answers_that_are_lost_or_edited_excuse_nothing(folder, monkeypatch):

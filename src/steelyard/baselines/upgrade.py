@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
-from steelyard.baselines.accept import CUT
+from steelyard.baselines.accept import is_whole
 from steelyard.checks.base import Check, CodeCheck
 from steelyard.checks.phrases import is_refusal
 from steelyard.config.plan import Plan, hashed_into_holdout
@@ -20,7 +20,6 @@ from steelyard.core.case import Case
 from steelyard.core.output import Output
 from steelyard.core.revisions import CORRECTED, PARSED_JSON, QUOTED_REFUSALS
 from steelyard.core.run import CaseRecord, Planned, Run, Sample, Setup
-from steelyard.core.secrets import MASK
 from steelyard.core.verdict import Status
 from steelyard.core.words import counted, some
 
@@ -43,14 +42,10 @@ class Restated:
     rehashed: bool = False
     corrected: Counter[str] = field(default_factory=Counter)
     """By check, how many verdicts are different now."""
-    uncovered: dict[str, dict[str, tuple[int, int]]] = field(default_factory=dict)
-    """By check and case: how many samples passed then and fail now, and how many there are."""
     unknown: Counter[str] = field(default_factory=Counter)
     """By check, how many verdicts had to stay, for want of the answer."""
     reread: list[str] = field(default_factory=list)
     """Cases whose rows are read in another way now."""
-    unseen: set[str] = field(default_factory=set)
-    """Critical cases that the holdout hid then, and that are not known to have passed."""
     rescored: int = 0
     """Scores that were taken for refusals then, and count now."""
 
@@ -68,8 +63,6 @@ class Restated:
             )
         if self.reread:
             yield f"This release reads cases more exactly, so the answers to {some(self.reread)} may differ."
-        if self.unseen:
-            yield f"Critical cases are no longer held out, so the run now includes {some(sorted(self.unseen))}."
         if self.rehashed:
             yield "This release computes some hashes differently. That does not count as a change to the suite."
 
@@ -122,8 +115,6 @@ def _rehash(restated: Restated, today: Run | Planned, plan: Plan | None) -> None
         case = replace(case, content_hash=new(case.content_hash), own_checks=own_checks)
         if case.holdout and case.critical and case.id in freed:
             case = replace(case, holdout=False)
-            if not case.samples or any({"fail", "error"} & set(one.verdicts.values()) for one in case.samples):
-                restated.unseen.add(case.id)
         cases.append(case)
     checks = {name: replace(check, hash=new(check.hash)) for name, check in old.setup.checks.items()}
     fingerprints = {
@@ -132,7 +123,7 @@ def _rehash(restated: Restated, today: Run | Planned, plan: Plan | None) -> None
     if (checks, tuple(cases)) != (old.setup.checks, old.cases):
         fingerprints |= suite_fingerprints(checks, cases)
     restated.run = replace(old, setup=replace(old.setup, checks=checks, fingerprints=fingerprints), cases=tuple(cases))
-    restated.rehashed = restated.run.setup != old.setup and not restated.unseen
+    restated.rehashed = restated.run.setup != old.setup
 
 
 @dataclass(frozen=True)
@@ -165,8 +156,6 @@ class _Regrading:
             pairs = [(a.verdicts.get(name), b.verdicts.get(name)) for a, b in zip(samples, graded, strict=True)]
             if changed := sum(a != b for a, b in pairs):
                 self.restated.corrected[name] += changed
-            if (lost := pairs.count(("pass", "fail"))) and not self._answers_otherwise(kept):
-                self.restated.uncovered.setdefault(name, {})[self.before.id] = (lost, len(samples))
         return replace(self.before, samples=tuple(graded))
 
     def _score(self, sample: Sample) -> float | None:
@@ -204,7 +193,7 @@ class _Regrading:
                 return status
         if check and check.kind == "no_secrets" and was == ("pass" if check.negate else "fail"):
             return was  # what it found was masked, or lay in a field that is not kept
-        whole = text is not None and MASK not in text and not text.endswith(CUT)
+        whole = text is not None and is_whole(text)
         # Only the text is kept. That is all that the corrected checks read, and all that a model's reply holds.
         if whole and self.case and isinstance(check, CodeCheck) and (shortened or check.kind in CORRECTED):
             status = check.verdict(self.case, Output(output=text)).status
@@ -213,12 +202,3 @@ class _Regrading:
         if self.now.samples:
             self.restated.unknown[name] += 1
         return was
-
-    def _answers_otherwise(self, kept: list[str]) -> bool:
-        """Whether a system that always said the same now says something else, so that its fault is a new one."""
-        old, new = ({sample.output_hash for sample in case.samples} for case in (self.before, self.now))
-        steady = self.setup.deterministic or self.setup.lab or (len(self.before.samples) > 1 and len(old) == 1)
-        if not steady or new <= old:
-            return False
-        said = self.answers.today(self.now.id)  # the hash covers more than the text, such as a request's id
-        return not (said and set(said) <= set(map(self.answers.reread or str, kept)))

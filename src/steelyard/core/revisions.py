@@ -26,8 +26,5 @@ CORRECTED = dict.fromkeys(
 QUOTED_REFUSALS = 1
 """From this revision on, a score counts although its explanation quotes or marks a refusal."""
 
-SHARPER_WARNINGS = 1
-"""From this revision on, a grader's warnings also look at each group, and at what its zeros say."""
-
 PARSED_JSON = 1
 """From this revision on, a Python check gets `output.json` for any answer that is JSON."""

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from steelyard.analysis.changes import OF_THE_SYSTEM
-from steelyard.analysis.scores.cases import suspicious_zeros
-from steelyard.analysis.scores.metrics import METRICS, scores_of
+from steelyard.analysis.scores.metrics import METRICS
 from steelyard.analysis.scores.summary import summarise_scores
 from steelyard.analysis.warnings import dataset, mistakes
 from steelyard.analysis.warnings.figures import LEVEL, RunFigures
-from steelyard.core.revisions import SHARPER_WARNINGS
-from steelyard.core.run import Run, RunWarning
+from steelyard.core.run import RunWarning
 from steelyard.stats.imbalance import excess_p
 
 _OF_A_GRADER = {
@@ -67,20 +65,3 @@ def _were_missed(stable: list[str], before: RunFigures) -> bool:
     assert before.score
     missed = {case.id for case in before.scored if METRICS["exact"].of_case(case) < 1}
     return len(set(stable) - missed) < 2 and excess_p(len(stable), len(before.score.stable_errors)) >= LEVEL
-
-
-def found_by_upgrade(warning: RunWarning, figures: RunFigures) -> bool:
-    """Whether the release that measured this same system for the baseline could not have raised the warning."""
-    reference, run = figures.reference, figures.run
-    if not reference or not reference.setup.revision < SHARPER_WARNINGS <= run.setup.revision or figures.changed:
-        return False
-    if run.setup.recorded and _scores(run) != _scores(reference):  # nothing else shows that another system made them
-        return False
-    if warning.code != "suspicious_zero":
-        return warning.group is not None
-    unread = (replace(c, samples=tuple(replace(one, zero_reason=None) for one in c.samples)) for c in figures.scored)
-    return suspicious_zeros(list(unread)) is None
-
-
-def _scores(run: Run) -> dict[str, list[float]]:
-    return {case.id: list(scores_of(case)) for case in run.measured}

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+STATUS = "PASSED|FAILED|SKIPPED|XFAIL|ERROR"
 BOT = """
 from pathlib import Path
 
@@ -39,7 +40,9 @@ def run_pytest(project, *arguments):
     command = [sys.executable, "-m", "pytest", "-v", "-p", "no:hypothesispytest", "-p", "no:anyio", *arguments]
     done = subprocess.run(command, cwd=project.folder, capture_output=True, encoding="utf-8", timeout=240)
     lines = [line for line in done.stdout.splitlines() if re.search(r"\[ *\d+%\]", line)]
-    outcomes = {re.search(r"::(\w+)", line)[1]: re.search("PASSED|FAILED|SKIPPED|ERROR", line)[0] for line in lines}
+    outcomes = {
+        re.search(r"::(\w+)", line)[1]: re.search(STATUS, line)[0] for line in lines
+    }
     return done.returncode, outcomes, done.stdout + done.stderr
 
 
@@ -51,7 +54,7 @@ def calls(project):
 OUTCOMES = {
     "not_empty": "PASSED",
     "polite": "FAILED",
-    "chatty": "PASSED",
+    "chatty": "XFAIL",
     "contains_expected": "SKIPPED",
     "decision": "FAILED",
 }
@@ -89,6 +92,24 @@ def test_what_would_exit_2_is_red_and_is_not_tried_again(suite):
     code, outcomes, printed = run_pytest(suite, "--steelyard", "--steelyard-option=require_baseline=true")
     assert (code, outcomes, calls(suite)) == (1, dict.fromkeys(OUTCOMES, "FAILED"), 2)
     assert "a baseline is required" in printed
+
+
+@pytest.mark.parametrize("gate", [{}, {"on_error": "fail"}])
+def test_a_dead_system_fails_whichever_check_is_selected(project, gate):
+    project.write("bot.py", "def answer(case): raise KeyError")
+    project.suite(cases=[{"input": "a"}], system={"python": "bot:answer"}, checks=["not_empty"], gate=gate)
+    assert run_pytest(project, "steelyard.yaml", "-k", "not_empty")[:2] == (1, {"not_empty": "FAILED"})
+
+
+def test_a_part_that_regressed_fails_its_check_and_no_other(project):
+    project.write("bot.py", "def answer(case): return 'good'")
+    project.write("checks.py", "def rag(case, output): return {'faithful': 0.9 if output.text == 'good' else 0.1}")
+    checks = ["not_empty", {"python": {"name": "rag", "call": "checks:rag"}}]
+    project.suite(cases=[{"input": f"q{n}"} for n in range(20)], system={"python": "bot:answer"}, checks=checks)
+    project.accept(project.run().document["hash"])
+    project.write("bot.py", "def answer(case): return 'not so good'")
+    outcomes = run_pytest(project, "steelyard.yaml", "-k", "not decision")[1]
+    assert outcomes == {"not_empty": "PASSED", "rag": "FAILED"}
 
 
 def test_a_faulty_suite_is_a_collection_error_in_plain_words(suite):

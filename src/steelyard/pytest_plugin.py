@@ -117,15 +117,26 @@ class SuiteFile(pytest.File):
         from steelyard.api.result import report_data
         from steelyard.api.run import run
         from steelyard.core.errors import describe
+        from steelyard.core.verdict import check_of
         from steelyard.core.words import printable
-        from steelyard.reports.junit import outcomes
+        from steelyard.reports.junit import is_red_as_a_whole, outcomes
 
         try:
-            found = outcomes(report_data(run(self.path, **_options(self.config))))
+            data = report_data(run(self.path, **_options(self.config)))
+            found = outcomes(data)
         except Exception as error:  # kept like any outcome, or each test would pay for another attempt
             return {check: ["error", printable(describe(error))] for check in self.checks}
+        *checks, decision = self.checks
+        tests = {name: found[name] for name in self.checks}
+        for name, outcome in found.items():  # a part has no test of its own, since only a run shows that it exists
+            if name not in tests and outcome.is_red and not tests[check := check_of(name, checks)].is_red:
+                tests[check] = outcome
+        selected = {item.check for item in self.session.items if isinstance(item, CheckTest) and item.parent is self}
+        if decision not in selected and is_red_as_a_whole(data):
+            tests = {name: outcome if outcome.is_red else found[decision] for name, outcome in tests.items()}
         return {
-            name: [one.status, one.message if one.status == "skipped" else one.details] for name, one in found.items()
+            name: [one.status, one.message if one.status in ("skipped", "xfailed") else one.details]
+            for name, one in tests.items()
         }
 
 
@@ -133,12 +144,14 @@ class CheckTest(pytest.Item):
     def __init__(self, *, suite: SuiteFile, check: str, **arguments: Any) -> None:
         super().__init__(**arguments)
         self._suite = suite
-        self._check = check
+        self.check = check
 
     def runtest(self) -> None:
-        status, text = self._suite.outcomes[self._check]
+        status, text = self._suite.outcomes[self.check]
         if status == "skipped":
             pytest.skip(text)
+        if status == "xfailed":
+            pytest.xfail(text)
         if status != "passed":
             pytest.fail(text, pytrace=False)
         self.add_report_section("call", "steelyard", text)

@@ -33,13 +33,13 @@ FAILED = {"contains": "failure", "decision": "failure"}
 @pytest.mark.parametrize(
     ("keys", "before", "now", "decision", "red"),
     [
-        ({}, None, BAD, "no_baseline", {}),
+        ({}, None, BAD, "no_baseline", {"contains": "skipped"}),
         ({}, GOOD, GOOD, "pass", {}),
         ({}, GOOD, BAD, "regression", FAILED),
         ({}, GOOD, SLIP, "inconclusive", {}),
         ({"gate": {"on_inconclusive": "fail"}}, GOOD, SLIP, "inconclusive", FAILED),
         (contains(min_rate=1), None, SLIP, "failed", FAILED),
-        (contains(min_rate=1, advisory=True), GOOD, BAD, "pass", {}),
+        (contains(min_rate=1, advisory=True), GOOD, BAD, "pass", {"contains": "skipped"}),
         (
             {},
             GOOD,

@@ -7,17 +7,19 @@ from typing import Literal, TextIO
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from steelyard.analysis.document import CheckResult, errors_of, rate_of
+from steelyard.core.run import CheckRecord
 from steelyard.core.words import fixed_percent, listing, number, one_line, printable
 from steelyard.reports import sentences
 from steelyard.reports.data import Failure, ReportData, first_failures
 from steelyard.reports.sentences import counts
 from steelyard.reports.terminal.summary import summary_lines
 
-Status = Literal["passed", "failed", "error", "skipped"]
+Status = Literal["passed", "failed", "error", "skipped", "xfailed"]
+"""`xfailed` is a check that passed nothing, without making the build red."""
 Cause = tuple[Status, str, list[str]]
 
 _BY_EXIT_CODE: dict[int, Status] = {0: "passed", 1: "failed", 3: "error"}
-_ELEMENTS = {"failed": "failure", "error": "error", "skipped": "skipped"}
+_ELEMENTS = {"failed": "failure", "error": "error", "skipped": "skipped", "xfailed": "skipped"}
 _FAILURES_READ = 100
 _FAILURES_A_CHECK = 5
 
@@ -29,6 +31,10 @@ class Outcome:
     status: Status
     message: str
     details: str
+
+    @property
+    def is_red(self) -> bool:
+        return self.status in ("failed", "error")
 
 
 def decision_name(checks: Collection[str]) -> str:
@@ -60,6 +66,8 @@ def _of_check(data: ReportData, name: str, causes: list[Cause], failures: list[F
         status, message = "skipped", "The run is invalid, so this rate cannot be believed."
     elif not check.cases:
         status, message = "skipped", "It neither passed nor failed on any case."
+    elif _passed_nothing(check, data.run.checks[name]):
+        status, message = "xfailed", f"{_figures(check)} Neither a baseline nor a floor makes that a failure."
     else:
         status, message = "passed", _figures(check)
     lines = [text + (f" Cases: {listing(cases, 20)}." if cases else "") for _, text, cases in causes]
@@ -70,6 +78,20 @@ def _of_check(data: ReportData, name: str, causes: list[Cause], failures: list[F
         lines += ["", one_line(f"{failure.case.id}: {failure.reason}", 500)]
         lines += [f"  {line}" for line in sentences.labelled(sentences.texts_of(failure), 500)]
     return Outcome(status, one_line(message, 1000), "\n".join(lines))
+
+
+def _passed_nothing(check: CheckResult, record: CheckRecord) -> bool:
+    if check.rate is not None:
+        return not check.passed
+    return check.mean == 0 and not record.mean_rules.lower_is_better
+
+
+def is_red_as_a_whole(data: ReportData) -> bool:
+    """Whether the run is invalid, or red for a reason that no check's test shows, such as the system's errors."""
+    document, causes = data.document, _causes(data)
+    if not document.exit_code:
+        return False
+    return document.decision == "invalid" or not causes or not causes.keys() <= document.checks.keys()
 
 
 def _causes(data: ReportData) -> defaultdict[str | None, list[Cause]]:
@@ -98,8 +120,9 @@ def write_junit(data: ReportData, file: TextIO) -> None:
     name, statuses = printable(document.suite), Counter(test.status for test in tests.values())
     counts = {"tests": len(tests), "failures": statuses["failed"], "errors": statuses["error"]}
     totals = {key: str(count) for key, count in counts.items()} | {"time": f"{document.seconds or 0:.3f}"}
+    skipped = statuses["skipped"] + statuses["xfailed"]
     root = Element("testsuites", totals, name="steelyard")
-    suite = SubElement(root, "testsuite", totals, name=name, skipped=str(statuses["skipped"]))
+    suite = SubElement(root, "testsuite", totals, name=name, skipped=str(skipped))
     properties = SubElement(suite, "properties")
     for key in ("decision", "exit_code", "run_id", "hash"):
         SubElement(properties, "property", name=key, value=str(getattr(document, key)))

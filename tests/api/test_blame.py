@@ -122,6 +122,36 @@ def test_drift_is_said_first_and_the_edit_is_cleared(prompted):
     assert prompted.cli("blame").out.startswith("NOT YOUR CHANGE")
 
 
+@pytest.mark.parametrize(
+    ("system", "named"),
+    [
+        ({"python": "bot:answer"}, "the variables that the system reads (REPLY)"),
+        ({"command": ["sh", "-c", "echo $REPLY"]}, "cannot be watched"),
+    ],
+)
+def test_a_changed_variable_is_not_taken_for_drift(project, monkeypatch, system, named):
+    project.write("bot.py", "import os\n\ndef answer(case):\n    return os.environ['REPLY']\n")
+    monkeypatch.setenv("REPLY", "yes")
+    start(project, system=system)
+    monkeypatch.setenv("REPLY", "no")
+    assert project.run().code == 1
+    done = project.cli("blame")
+    assert done.out.startswith("NOT THE CHANGES THAT WERE UNDONE")
+    assert named in done.text
+
+
+def test_nor_is_an_edit_to_a_file_that_git_ignores(project):
+    project.write("bot.py", "def answer(case):\n    return open('local.txt').read()\n")
+    project.write(".gitignore", "local.txt\n")
+    project.write("local.txt", "yes")
+    start(project, system={"python": "bot:answer"})
+    project.write("local.txt", "no")
+    assert project.run().code == 1
+    done = project.cli("blame")
+    assert done.out.startswith("NOT THE CHANGES THAT WERE UNDONE")
+    assert "may have changed: local.txt" in done.text
+
+
 def test_a_fault_that_has_passed_is_blamed_on_nothing(prompted):
     prompted.set(top_p=0.9)
     prompted.retired = True

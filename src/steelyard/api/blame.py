@@ -1,7 +1,7 @@
 """Finding which change broke a stored run."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
@@ -15,12 +15,11 @@ from steelyard.baselines import git
 from steelyard.baselines.file import parse_baseline
 from steelyard.baselines.past import Past
 from steelyard.blame.checkout import Checkout
+from steelyard.blame.not_undone import not_recorded, not_undone
 from steelyard.blame.rebuild import Rebuild
 from steelyard.blame.versions import Trials, Versions, error_kind
-from steelyard.config.keys import by_key
 from steelyard.config.records import describe_plan
 from steelyard.config.suite_file import read_suite_file
-from steelyard.core.dependencies import PACKAGE, VARIABLE
 from steelyard.core.errors import SteelyardError
 from steelyard.core.run import Run
 from steelyard.core.verdict import check_of
@@ -57,6 +56,9 @@ def blame(
             Cause(sorted(changes), cases, [versions.shown(name) for name in sorted(changes)])
             for changes, cases in sorted(found.causes.items(), key=lambda cause: (bool(cause[0]), -len(cause[1])))
         ]
+        untested = list(not_undone(before, now, versions, trials))
+        if any(not cause.changes for cause in causes):
+            untested += not_recorded(before, versions, trials)
         notes = []
         if found.unexplained and BASELINE in trials.faults:
             notes.append(f"The baseline's version gave an error: {trials.faults[BASELINE]}")
@@ -68,7 +70,7 @@ def blame(
             baseline_run_id=before.id,
             causes=causes,
             changes=versions.changes,
-            not_undone=list(_not_undone(result, before, versions, trials, causes)),
+            not_undone=untested,
             noise=found.noise,
             unexplained=found.unexplained,
             notes=notes,
@@ -143,39 +145,3 @@ def _estimate(run: Run, suspects: Mapping[str, Suspect], changes: int) -> str:
         f"Trying {counted(changes, 'change')} on {counted(len(suspects))}. Expect about {counted(samples, 'sample')}, "
         f"{price}; the run took {whole:,}. More causes or more noise take more, and --max-cost sets a limit."
     )
-
-
-def _not_undone(result: Result, before: Run, versions: Versions, trials: Trials, causes: list[Cause]) -> Iterator[str]:
-    run, system = report_data(result).run, versions.plan.suite.system
-    if system.form and system.form.remote:
-        yield "the service that the suite calls, which answers as it is deployed now"
-    for key, value in by_key(system.model_dump(exclude={"depends_on"}), "system"):
-        if versions.checkout.leads_back(str(value)):
-            yield f"the files that `{key}` names by their full path, which does not lead into the temporary copy"
-    is_described = before.setup.dependencies or (system.form and system.form.self_contained)
-    if (
-        (before.commit or "-dirty").endswith("-dirty")
-        and not is_described
-        and any(not cause.changes for cause in causes)
-    ):
-        yield "edits that were uncommitted when the baseline was made, in files that it has no fingerprint of"
-    differing = set(before.setup.unwritten_changes(run.setup))
-    old, new = (each.setup.fingerprints.get("system", {}) for each in (before, run))
-    differing |= {name for name in old | new if old.get(name) != new.get(name)}
-    ignored = git.ignored(
-        home_of(result).folder, [name for name in differing if (versions.plan.home.folder / name).exists()]
-    )
-    for name in sorted(differing):
-        if name.startswith(PACKAGE):
-            yield f"{name}, which went from {before.setup.dependencies[name]} to {run.setup.dependencies[name]}"
-        elif name.startswith(VARIABLE) and not any(key.endswith(f".{name[1:]}") for key in versions.changes):
-            yield f"the variable {name[1:]}, whose earlier value was not kept"
-        elif name in ignored:
-            yield f"{name}, which git ignores"
-        elif (
-            name.endswith(".py")
-            and name in run.setup.dependencies
-            and name in before.setup.dependencies
-            and name not in trials.files_used
-        ):
-            yield f"{name}, which was not imported from the temporary copy (it may be an installed package)"

@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from steelyard.analysis.blame.suspects import Suspect
 from steelyard.analysis.samples import sample_of
+from steelyard.baselines.git import ignored
 from steelyard.baselines.past import file_change
 from steelyard.blame.checkout import Checkout, File
 from steelyard.blame.rebuild import SYSTEM_LIMITS, Version
@@ -53,8 +55,8 @@ class Versions:
         self._files = self._changed_files()
         old_models = before.keys.get("models") or {}
         models = old_models | (now.keys.get("models") or {})
-        self._keys = with_keys(now.keys, {"requires": None, "system.depends_on": None}) | {"models": models}
-        old, new = dict(by_key(before.keys | {"models": models | old_models})), dict(by_key(self._keys))
+        self.keys = with_keys(now.keys, {"requires": None, "system.depends_on": None}) | {"models": models}
+        old, new = dict(by_key(before.keys | {"models": models | old_models})), dict(by_key(self.keys))
         self._settings = {key: (old.get(key), new.get(key)) for key in sorted(old | new) if _may_be_a_cause(key)}
         self._settings = {key: both for key, both in self._settings.items() if both[0] != both[1]}
 
@@ -76,7 +78,7 @@ class Versions:
         files = {name: old for name, (old, _) in self._files.items() if name not in applied}
         self.checkout.lay({**self._now.files, **files})
         undone = {key: old for key, (old, _) in self._settings.items() if key not in applied}
-        return make_plan(self.checkout.load(with_keys(self._keys, undone)), self._dataset)
+        return make_plan(self.checkout.load(with_keys(self.keys, undone)), self._dataset)
 
     def _changed_files(self) -> dict[str, tuple[File | None, File | None]]:
         checkout, plan = self.checkout, self.plan
@@ -119,6 +121,12 @@ class Trials:
         self.models: set[str] = set()
         """Those that answered in the baseline's version."""
         self.files_used: set[str] = set()
+        self.unversioned: set[str] = set()
+        """The files that a Python system used outside the repository, or that git ignores."""
+        self.variables: set[str] = set()
+        """Those that a Python system read."""
+        self.all_seen = True
+        """Whether all that the system used could be watched."""
 
     @property
     def samples(self) -> int:
@@ -166,6 +174,11 @@ class Trials:
 
             await session.each(range(len(ids)), take)
         self.files_used |= system.dependencies.keys()
+        outside = {name for name in system.files if Path(name).is_absolute()}
+        inside = system.files.keys() - outside
+        self.unversioned |= outside | inside.intersection(ignored(self._versions.checkout.source, sorted(inside)))
+        self.variables.update(system.watch.variables if system.watch else ())
+        self.all_seen &= bool(system.watch and system.watch.complete)
 
 
 def error_kind(attempt: Attempt, masker: Masker) -> str:

@@ -55,10 +55,10 @@ class LiveAttempts:
         self._identity, self._identified = _identity(plan, models)
         self._has_version = bool(options.version)
         self._expected = options.expect_model
-        self._watch = None
+        self.watch = None
         if form and form.function is not None:
             attached = {attachment.file for case in plan.cases for attachment in case.attachments}
-            self._watch = Watch(
+            self.watch = Watch(
                 self.system, form.function, self._folder, cache, attached, this_run_only=not self._identified
             )
         self.dependencies: Dependencies = {}
@@ -73,8 +73,8 @@ class LiveAttempts:
         except AnswersInDoubt:
             self._cache.discard()
             raise
-        if self._watch:
-            self.files = self._watch.finish()
+        if self.watch:
+            self.files = self.watch.finish()
             self.dependencies = portable(self.files, self._folder)
 
     def repeats(self, case: Case) -> int:
@@ -88,7 +88,7 @@ class LiveAttempts:
         except SampleError as error:
             return _failed(repeat, error, [])
         key = digest(["output", self._identity, case.id, question, repeat])
-        if (kept := self._cache.get(key)) and (not self._watch or self._watch.holds(kept.get("mark"))):
+        if (kept := self._cache.get(key)) and (not self.watch or self.watch.holds(kept.get("mark"))):
             return _replayed(kept, repeat)
         answer = partial(self._answer, repeat=repeat)
         attempt = await (conversations.hold(shown, repeat, answer) if conversations else answer(shown))
@@ -96,10 +96,10 @@ class LiveAttempts:
             kept = {"output": attempt.output.to_json(), "calls": [call.to_json() for call in attempt.system_calls]}
             if conversations:
                 kept["user"] = [call.to_json() for call in attempt.judge_calls.get(USER, ())]
-            if self._watch:
-                kept["mark"] = self._watch.mark()
+            if self.watch:
+                kept["mark"] = self.watch.mark()
             # For what a child process reads, only the user's `version` can vouch.
-            vouched = self._identified and (not self._watch or self._watch.complete or self._has_version)
+            vouched = self._identified and (not self.watch or self.watch.complete or self._has_version)
             # A fallback model's answer, once replayed, would keep runs invalid after the right model is back.
             vouched &= not self._expected or all(call.model == self._expected for call in attempt.system_calls)
             vouched &= not (conversations and conversations.this_run_only(case))

@@ -92,6 +92,11 @@ class Watch:
         self.complete = True
         """False once the system has started a process, whose use of files cannot be seen."""
 
+    @property
+    def variables(self) -> list[str]:
+        """The names of those that the system's own code has read."""
+        return self._record.variables
+
     def holds(self, mark: list[Any] | None) -> bool:
         """Whether all that an answer with this mark depended on is as it was."""
         if mark is None:  # cached by a release that did not watch

@@ -40,9 +40,7 @@ def run_pytest(project, *arguments):
     command = [sys.executable, "-m", "pytest", "-v", "-p", "no:hypothesispytest", "-p", "no:anyio", *arguments]
     done = subprocess.run(command, cwd=project.folder, capture_output=True, encoding="utf-8", timeout=240)
     lines = [line for line in done.stdout.splitlines() if re.search(r"\[ *\d+%\]", line)]
-    outcomes = {
-        re.search(r"::(\w+)", line)[1]: re.search(STATUS, line)[0] for line in lines
-    }
+    outcomes = {re.search(r"::(\w+)", line)[1]: re.search(STATUS, line)[0] for line in lines}
     return done.returncode, outcomes, done.stdout + done.stderr
 
 

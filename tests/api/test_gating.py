@@ -34,6 +34,21 @@ def test_small_drops_cannot_add_up_under_an_advancing_baseline(run):
     assert read_baseline(path).id == advanced.id
 
 
+@pytest.mark.parametrize("first", [{"cases": numbered(100)[50:]}, {"checks": ["no_secrets"]}], ids=["cases", "check"])
+def test_nor_can_they_on_what_an_advance_added(run, first):
+    whole = {"checks": ["no_secrets", "not_empty"]}
+    path = accept(run(keys=whole | first))
+    assert run(keys=whole, advance_baseline=True).decision == "pass"
+    assert run(2, keys=whole, advance_baseline=True).decision == "pass"
+    assert run(2, keys=whole, advance_baseline=True).decision == "pass"
+    advanced = read_baseline(path)
+    slid = run(4, keys=whole, advance_baseline=True)
+    assert slid.decision == "regression"
+    assert "100% in the first results since the last approval" in slid.regressions[0].explanation
+    assert read_baseline(path).id == advanced.id
+    assert read_baseline(accept(slid)).first_results is None
+
+
 def test_a_sampled_run_does_not_advance_the_baseline_and_says_so(run):
     before = (path := accept(run())).read_bytes()
     result = run(sample=10, advance_baseline=True)

@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, astuple
 from datetime import UTC, datetime
+from functools import reduce
 
 from steelyard.baselines.file import FORMAT, Approval, Baseline, open_document
 from steelyard.baselines.integrity import identity, signature_block
+from steelyard.baselines.kept import adds_results, with_first_results
 from steelyard.baselines.records import Json, encode_run
 from steelyard.core.calls import Call
 from steelyard.core.errors import SteelyardError
@@ -39,7 +41,10 @@ def refuse_blank(by: str, reason: str) -> None:
 
 
 def advance(run: Run, transcripts: Iterable[Transcript] | None, previous: Baseline) -> Baseline:
-    """A run that passed the gate, as a baseline with no approval of its own. It carries the last approved one whole."""
+    """Makes a run that passed the gate a baseline with no approval of its own.
+
+    It carries the last approved one whole, and the first results of the cases and checks that were added since.
+    """
     return _successor(run, transcripts, previous, None)
 
 
@@ -63,12 +68,22 @@ def _successor(
             **({"steps": steps} if steps else {}),
             "timings": records["timings"],
             "last_approved": previous.approved.document if previous and not approval else None,
+            **(_first_results(run, previous) if previous and not approval else {}),
         }
     )
     document["id"] = identity(document)
     document["signature"] = signature_block(document["id"], None)
     # Opened like any other, so that a good baseline is never replaced by one that would not verify.
     return open_document(document, f"the baseline made from run {run.id}")
+
+
+def _first_results(run: Run, previous: Baseline) -> Json:
+    """The file's `first_results`, which is left out where the approved baseline has all of them."""
+    approved = previous.approved.run
+    if not adds_results(approved, run):
+        return {}
+    oldest_first = filter(None, (approved, previous.first_results, previous.run, run))
+    return {"first_results": encode_run(reduce(with_first_results, oldest_first))}
 
 
 def _refuse_partial(run: Run) -> None:

@@ -47,7 +47,7 @@ def _members(members: Json, together: Collection[str]) -> str:
 
 
 def _section(key: str, value: Any) -> str:
-    if value and key == "last_approved":
+    if value and key in ("last_approved", "first_results"):
         return _block(value)
     if key == "run":
         return _members(value, together=value.keys() - {"setup"})
@@ -124,6 +124,8 @@ class Baseline:
     """Set exactly when `approval` is not."""
     document: Json = field(repr=False, compare=False)
     """The file's JSON. It is written back as it was read, so that the id holds whichever release wrote it."""
+    first_results: Run | None = field(default=None, repr=False)
+    """If an advance added cases or checks: each case's earliest result on each check since the approval."""
 
     @property
     def predecessor(self) -> str | None:
@@ -142,10 +144,12 @@ class Baseline:
         return other.id in self.ancestors
 
     def references(self) -> list[Reference]:
-        """What a run is held against. The last approved baseline stays among them, so small drops cannot add up."""
+        """What a run is held against. The earliest results stay among them, so that small drops cannot add up."""
         references = [self._reference("the baseline")]
         if self.last_approved:
             references.append(self.last_approved._reference("the last approved baseline"))
+        if self.first_results and self.first_results.hash != self.run.hash:
+            references.append(Reference(self.first_results, "the first results since the last approval", self.id))
         return references
 
     def with_signature(self, signature: str) -> Self:
@@ -203,7 +207,8 @@ def _decode(document: Json, origin: str) -> Baseline:
     inner = document["last_approved"]
     last_approved = None if inner is None else open_document(inner, f"{origin} (its last approved baseline)")
     run = decode_run(document)
-    return Baseline(document["id"], run, approval, ancestors, outputs, signature, last_approved, document)
+    first = decode_run(document["first_results"]) if "first_results" in document else None
+    return Baseline(document["id"], run, approval, ancestors, outputs, signature, last_approved, document, first)
 
 
 def _find_broken_history(baseline: Baseline) -> str | None:

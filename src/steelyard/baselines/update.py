@@ -6,16 +6,16 @@ A result that still holds is never replaced, so that an update cannot lower the 
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import zip_longest
 
 from steelyard.analysis.changes import Changes
 from steelyard.analysis.samples import output_hash
+from steelyard.baselines.kept import Kept, filled, kept_samples
 from steelyard.config.plan import Plan
 from steelyard.core.case import Case
 from steelyard.core.output import Output
-from steelyard.core.run import CaseRecord, Run, Sample, Usage
+from steelyard.core.run import CaseRecord, Run, Usage
 from steelyard.core.transcript import Attempt, Transcript
-from steelyard.core.verdict import Verdict, check_of
+from steelyard.core.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class Update:
         """The results that hold, with those of `fresh` wherever there were none."""
         measured, before = {case.id: case.samples for case in fresh.measured}, self.before
         cases = tuple(
-            replace(case, samples=_filled(self._kept.get(case.id, ()), measured.get(case.id, ())))
+            replace(case, samples=filled(self._kept.get(case.id, ()), measured.get(case.id, ())))
             for case in self.today.cases
         )
         setup = replace(
@@ -144,32 +144,7 @@ class Update:
         }
 
     @cached_property
-    def _kept(self) -> dict[str, tuple[Sample, ...]]:
-        """For each case that is as it was, its samples without the verdicts of checks that are not."""
-        changes, planned = self._changes, {case.id: case for case in self.cases}
-        edited, listed = set(changes.checks.edited), self.before.setup.checks
-        kept = {}
-        for old, new in changes.namesakes:
-            same = old.content_hash == new.content_hash and new.id not in changes.metadata
-            if same and old.samples and new.id in planned:
-                applying = {check.name for check in self.plan.checks_for(planned[new.id])} - edited
-                holding = {name for name in applying if old.own_checks.get(name) == new.own_checks.get(name)}
-                names = {name for one in old.samples for name in one.verdicts if check_of(name, listed) in holding}
-                kept[new.id] = tuple(_only(sample, names) for sample in old.samples)
-        return kept
-
-
-def _only(sample: Sample, names: set[str]) -> Sample:
-    verdicts = {name: status for name, status in sample.verdicts.items() if name in names}
-    return replace(sample, verdicts=verdicts, values={name: n for name, n in sample.values.items() if name in names})
-
-
-def _filled(kept: tuple[Sample, ...], fresh: tuple[Sample, ...]) -> tuple[Sample, ...]:
-    if not (kept and fresh):
-        return kept or fresh
-    lacking = {name for one in fresh for name in one.verdicts} - {name for one in kept for name in one.verdicts}
-    additions = (_only(sample, lacking) for sample in fresh[: len(kept)])
-    return tuple(
-        replace(old, verdicts=old.verdicts | new.verdicts, values=old.values | new.values)
-        for old, new in zip_longest(kept, additions, fillvalue=Sample())
-    )
+    def _kept(self) -> Kept:
+        checks = {case.id: [check.name for check in self.plan.checks_for(case)] for case in self.cases}
+        kept = kept_samples(self.before, self.today, lambda case: checks.get(case.id, ()))
+        return {id: samples for id, samples in kept.items() if id in checks}

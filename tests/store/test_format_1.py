@@ -54,6 +54,7 @@ def test_its_history_is_kept_and_its_unwatched_answers_are_asked_once_more(folde
         "notices": 1,
     }
     assert history["findings"][0]["reason"] == "prices are gone"
+    steelyard.accept(steelyard.load_result("previous", suite=folder), by="Ada", reason="The file was left out.")
     for replayed in (0, 4):  # nothing says what a Python system's older answers depended on
         rerun = steelyard.run(folder)
         assert (rerun.replayed_samples, rerun.hash) == (replayed, RESULT["comparison"]["hash"])

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from steelyard.analysis.experiment import Experiment, Variant
-from steelyard.api.gate import assess_with_judges, refuse_damaged_calibrations
+from steelyard.analysis.references import References
+from steelyard.api.evaluate import decide, evaluate
 from steelyard.api.result import report_data, result_of
 from steelyard.api.run import read_options
 from steelyard.config.fingerprints import user_hash
@@ -20,7 +21,7 @@ from steelyard.core.words import dollars, listing, one_line
 from steelyard.files.yaml import YamlFile
 from steelyard.reports.data import ReportData
 from steelyard.runner.resume import PreparedRun, prepare_run
-from steelyard.runner.run import take_samples
+from steelyard.runner.run import Sampling
 from steelyard.runner.session import Progress
 from steelyard.runner.tasks import wait_for
 from steelyard.store.database import Database
@@ -43,20 +44,19 @@ def experiment(
         )
     plans = [_plan(file, name, settings or {}) for name, settings in wanted]
     home, masker = plans[0].home, plans[0].masker
-    refuse_damaged_calibrations(plans[0])
     names = _shown_names(wanted, plans)
     variants, texts, spent, unfinished = [], [], 0.0, None
     with Database(home.folder) as database:
-        prepared = [replace(prepare_run(plan, asked, database, []), experiment=id) for plan in plans]
+        prepared = [prepare_run(plan, asked, database, []) for plan in plans]
         _refuse_other_checks(dict(zip(names, prepared, strict=True)))
         for name, (_, settings), each in zip(names, wanted, prepared, strict=True):
             left = None if asked.max_cost is None else asked.max_cost - spent
             if left is not None and spent and left <= 0:
                 unfinished = f"it spent {dollars(spent)}, which reached --max-cost, before {name}"
                 break
-            each = replace(each, options=asked.model_copy(update={"label": name, "max_cost": left}))
-            run, warnings = wait_for(take_samples(each, database, [], progress))
-            document = assess_with_judges(home, run, [], warnings=warnings, plan=each.plan)
+            own = asked.model_copy(update={"label": name, "max_cost": left})
+            run = wait_for(evaluate(each.plan, Sampling(own, progress=progress, experiment=id), database))
+            document = decide(run, References(), each.plan)
             Runs(database).conclude(run, document)
             variants.append(Variant(name, _masked(settings or {}, each.plan), run, document))
             texts.append(report_data(result_of(home, run, document, None)))
@@ -100,8 +100,12 @@ def _shown_names(wanted: Sequence[tuple[str, Any]], plans: Sequence[Plan]) -> li
 def _refuse_other_checks(prepared: Mapping[str, PreparedRun]) -> None:
     first, *others = prepared.values()
     for other in others:
-        differing = [name for name, check in first.setup.checks.items() if other.setup.checks[name].hash != check.hash]
-        if differing or other.setup.fingerprints["dataset"] != first.setup.fingerprints["dataset"]:
+        differing = [
+            name
+            for name, check in first.planned.setup.checks.items()
+            if other.planned.setup.checks[name].hash != check.hash
+        ]
+        if differing or other.planned.setup.fingerprints["dataset"] != first.planned.setup.fingerprints["dataset"]:
             which = listing(differing, 3) or "the cases' own judges"
             raise SteelyardError(
                 f"the variants also change the model behind {which}, so each would be graded by another judge. "

@@ -1,29 +1,28 @@
-"""Holding a finished run against its baseline. Live runs, the lab and merged shards all end here."""
+"""The baseline that a command holds a run to, and what is stored once the run has its decision."""
 
+import os
 import shlex
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from steelyard.analysis.assess import assess
 from steelyard.analysis.document import Document
 from steelyard.analysis.references import Reference, References
-from steelyard.analysis.warnings.lax_check import lax_check
+from steelyard.api.evaluate import decide, restated
 from steelyard.api.result import Result, earlier_baseline, result_of
-from steelyard.api.upgrade import Upgrade
 from steelyard.baselines.accept import advance, mixed_judges, too_few_samples
 from steelyard.baselines.choice import Chosen, choose_baseline
 from steelyard.baselines.file import write_baseline
 from steelyard.baselines.ownership import doubt_about_replacing, refuse_other_suites_baseline
-from steelyard.calibration.file import read_calibrations
 from steelyard.config.home import Home
 from steelyard.config.plan import Plan
-from steelyard.core.calls import UNREAD
+from steelyard.config.records import describe_plan
 from steelyard.core.errors import SteelyardError
-from steelyard.core.run import Run, RunWarning
-from steelyard.core.words import counted
+from steelyard.core.revisions import REVISION
+from steelyard.core.run import HeldTo, Run, RunWarning
 from steelyard.runner.options import RunOptions
-from steelyard.store.database import Database
+from steelyard.store.database import FOLDER, Database
 from steelyard.store.events import add_event, read_events
 from steelyard.store.runs import Runs
 
@@ -38,52 +37,67 @@ class BaselineAbsentError(SteelyardError):
 
 @dataclass(frozen=True)
 class Gating:
+    """The baseline that a command's options choose."""
+
     home: Home
     options: RunOptions
     path: Path
     chosen: Chosen
+    lost: dict[str, Any] | None = None
+    """The record of the last baseline that was accepted in this folder, if its file is gone."""
 
     @classmethod
     def open(cls, home: Home, options: RunOptions) -> "Gating":
-        """Reads and verifies the baseline, so that a damaged one is found before any call is paid for."""
+        """Read and verify the baseline, so that a damaged one is found before any call is paid for."""
         path = options.baseline or home.baseline
         chosen = choose_baseline(
             path, folder=home.folder, ref=options.baseline_ref, signers=home.signers, suite_file=home.file
         )
         if chosen.baseline and (options.baseline is None or options.advance_baseline):  # --baseline may read any
             refuse_other_suites_baseline(home, path, chosen.baseline.run)
-        return cls(home, options, path, chosen)
+        missing = not (chosen.baseline or options.baseline or options.baseline_ref)
+        return cls(home, options, path, chosen, _last_accepted(home) if missing else None)
 
     @property
-    def references(self) -> list[Reference]:
-        return self.chosen.baseline.references() if self.chosen.baseline else []
+    def held_to(self) -> HeldTo:
+        return self.options.held_to(self.home.folder)
 
-    def conclude(
-        self, database: Database, run: Run, warnings: Sequence[RunWarning] = (), plan: Plan | None = None
-    ) -> Result:
-        """Decide, and store the decision. `plan` is the run's, where the caller has it."""
-        baseline, moved_from = self.chosen.baseline, self.chosen.moved_from
-        warnings = [*warnings, *self._warnings(database, run)]
-        if stays := self.options.advance_baseline and self._why_not_advanced(database, run):
-            warnings.append(RunWarning("baseline_not_advanced", f"The baseline was not advanced, because {stays}"))
-        document = assess_with_judges(
-            self.home,
-            run,
-            self.references,
-            moved_from=moved_from.references()[0] if moved_from else None,
-            warnings=warnings,
-            plan=plan,
-            baseline_required=self._required(run),
-            behind=self.chosen.behind,
-            settle_with=self._settle_command(),
+    def references(self, run: Run) -> References:
+        """What `decide` holds this run against."""
+        chosen, options = self.chosen, self.options
+        asked = (run.setup.gate.require_baseline, options.require_baseline, options.baseline, options.baseline_ref)
+        return References(
+            chosen.baseline.references() if chosen.baseline else [],
+            moved_from=chosen.moved_from.references()[0] if chosen.moved_from else None,
+            required=any(asked) or self.lost is not None,
+            behind=chosen.behind,
+            settle_with="steelyard run --settle" + "".join(f" --case {shlex.quote(id)}" for id in run.scope.cases),
+            warnings=[RunWarning("baseline_ignored", note) for note in chosen.notes],
         )
+
+    def for_sampling(self, plan: Plan) -> Sequence[Reference]:
+        """The baseline as `decide` will see it, for a run that consults it while taking its samples."""
+        runs = self.chosen.baseline.references() if self.chosen.baseline else []
+        if all(each.run.setup.revision >= REVISION for each in runs):  # spares describing a large plan twice
+            return runs
+        planned = describe_plan(plan)
+        planned = planned._replace(setup=replace(planned.setup, recorded=self.options.outputs is not None))
+        return restated(References(runs), planned, plan).runs
+
+    def conclude(self, database: Database, run: Run, plan: Plan | None = None) -> Result:
+        """Decide on a stored run, and store the decision. `plan` is the run's, where the caller has it."""
+        baseline, references = self.chosen.baseline, self.references(run)
+        if stays := self.options.advance_baseline and self._why_not_advanced(database, run):
+            warning = RunWarning("baseline_not_advanced", f"The baseline was not advanced, because {stays}")
+            references = replace(references, warnings=[*references.warnings, warning])
+        document = decide(run, references, plan or self.home)
         if baseline and plan and not (run.setup.recorded or run.setup.lab) and document.changed:
             from steelyard.api.changes import with_diffs
 
             document = with_diffs(document, plan, baseline.run)
         Runs(database).conclude(run, document)
-        if baseline is None:
-            self._refuse_absence(run, document)
+        if baseline is None and references.required:
+            raise BaselineAbsentError(self._absence(run, document), result_of(self.home, run, document, None))
         record_comparison(database, document)
         if baseline and self.options.advance_baseline and document.decision == "pass" and not stays:
             transcripts = Runs(database).transcripts(run.id) if self.home.baseline_outputs else None
@@ -91,11 +105,6 @@ class Gating:
             write_baseline(self.path, advanced)
             add_event(database, "baseline", run.setup.suite, id=advanced.id, run_id=run.id, hash=run.hash, by=None)
         return result_of(self.home, run, document, earlier_baseline(baseline) if baseline else None, plan)
-
-    def _settle_command(self) -> str:
-        named = {"--baseline": self.options.baseline, "--baseline-ref": self.options.baseline_ref}
-        flags = "".join(f" {flag} {shlex.quote(str(value))}" for flag, value in named.items() if value)
-        return f"steelyard run --settle{flags}"
 
     def _why_not_advanced(self, database: Database, run: Run) -> str | None:
         if narrowed := run.scope.narrowed_by():
@@ -106,72 +115,37 @@ class Gating:
         doubt = doubt_about_replacing(self.home, held.run, run) if held else None
         return doubt or too_few_samples(run) or mixed_judges(run, Runs(database).judge_calls(run.id))
 
-    def _warnings(self, database: Database, run: Run) -> Iterator[RunWarning]:
-        yield from (RunWarning("baseline_ignored", note) for note in self.chosen.notes)
-        for note in dict.fromkeys(n for usage in (run.system_usage, *run.judge_usage.values()) for n in usage.notes):
-            yield RunWarning("call_unread" if note.startswith(UNREAD) else "parameter_dropped", note)
-        yield from lax_check(run, lambda ids: Runs(database).transcripts(run.id, ids))
-        if any(case.holdout for case in run.measured):
-            looks = Runs(database).holdout_looks(run.setup.suite, but=run.id) + 1
-            advice = (
-                "If you edit the system to suit its results, they will look too good. Run it only before a release."
+    def _absence(self, run: Run, document: Document) -> str:
+        """Which baseline is missing, and what to do about it."""
+        ref, first = self.options.baseline_ref, "a new" if self.lost else "the first"
+        if self.lost:
+            problem = (
+                f"{os.path.relpath(self.path)} is missing, though {self.lost['by']} accepted a baseline in this folder "
+                f"on {self.lost['at'][:10]}. Restore the file from git, or write it again with: "
+                f"{accept_command(self.home, self.lost['hash'])}\n"
+                f"To start afresh on purpose, accept a new run, or delete {FOLDER}/ with all its runs."
             )
-            yield RunWarning("holdout_looks", f"The holdout has now been run {counted(looks, 'time')}. {advice}")
-
-    def _required(self, run: Run) -> bool:
-        options = self.options
-        return any((run.setup.gate.require_baseline, options.require_baseline, options.baseline, options.baseline_ref))
-
-    def _refuse_absence(self, run: Run, document: Document) -> None:
-        options = self.options
-        if not self._required(run):
-            return
-        where = (
-            f"{options.baseline_ref} has no {self.path.name}" if options.baseline_ref else f"there is no {self.path}"
-        )
-        if run.scope.shard:
-            advice = "To make the first baseline, join the shards with `steelyard merge` and accept that run."
-        elif document.decision == "invalid" or run.scope.narrowed_by():
-            advice = "Only a valid run of the whole suite can become the first baseline, and this is not one."
         else:
-            advice = f"To make it the first baseline: {accept_command(self.home, run.hash)}"
-        stored = (
-            f"Run {run.id} was stored with the hash {run.hash}. {document.summary * (document.decision == 'invalid')}"
-        )
-        lines = [f"a baseline is required, but {where}.", *self.chosen.notes, stored.strip(), advice]
-        raise BaselineAbsentError("\n".join(lines), result_of(self.home, run, document, None))
+            where = f"{ref} has no {self.path.name}" if ref else f"there is no {self.path}"
+            problem = f"a baseline is required, but {where}."
+        if run.scope.shard:
+            advice = f"To make {first} baseline, join the shards with `steelyard merge` and accept that run."
+        elif document.decision == "invalid" or run.scope.narrowed_by():
+            advice = f"Only a valid run of the whole suite can become {first} baseline, and this is not one."
+        else:
+            advice = f"To make it {first} baseline: {accept_command(self.home, run.hash)}"
+        stored = f"Run {run.id} was stored with the hash {run.hash}."
+        if document.decision == "invalid":
+            stored += f" {document.summary}"
+        return "\n".join([problem, *self.chosen.notes, stored, advice])
 
 
-def assess_with_judges(
-    home: Home,
-    run: Run,
-    references: Sequence[Reference],
-    *,
-    moved_from: Reference | None = None,
-    warnings: Sequence[RunWarning] = (),
-    plan: Plan | None = None,
-    baseline_required: bool = False,
-    behind: str | None = None,
-    settle_with: str | None = None,
-) -> Document:
-    """`assess`, with each judge held against its calibration, and older releases' runs restated by today's rules."""
-    names = [name for name, check in run.setup.checks.items() if check.judge]
-    calibrations = read_calibrations(home, names)
-    upgrade = Upgrade.of(home, run, references, plan)
-    held_to = References(
-        upgrade.references,
-        moved_from=Upgrade.of(home, run, [moved_from], plan).references[0] if moved_from else None,
-        required=baseline_required,
-        behind=behind,
-        settle_with=settle_with,
-        warnings=[*warnings, *upgrade.warnings],
-    )
-    return assess(run, held_to, calibrations)
-
-
-def refuse_damaged_calibrations(plan: Plan) -> None:
-    """Before any call is paid for."""
-    read_calibrations(plan.home, [name for name, check in plan.checks.by_name.items() if check.is_judge])
+def _last_accepted(home: Home) -> dict[str, Any] | None:
+    if not Database.exists(home.folder):
+        return None
+    with Database(home.folder) as database:
+        events = read_events(database, "baseline")
+    return next((event for event in events if event["suite"] == home.name and event["by"]), None)
 
 
 def rejection_of(database: Database, run: Run) -> str | None:

@@ -1,18 +1,19 @@
 """What is stored: reading, comparing and auditing runs, what people decided about them, and the cache."""
 
 import os
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from steelyard.analysis.document import from_json
-from steelyard.analysis.references import Reference
+from steelyard.analysis.references import References
 from steelyard.analysis.warnings import blind_spots
-from steelyard.api.gate import assess_with_judges, record_comparison
+from steelyard.api.evaluate import decide
+from steelyard.api.gate import Gating, record_comparison
 from steelyard.api.result import Result, earlier_baseline, earlier_run, home_of, report_data, result_of
 from steelyard.baselines.choice import choose_baseline
 from steelyard.baselines.file import Baseline, read_baseline
-from steelyard.baselines.ownership import refuse_other_suites_baseline
 from steelyard.config.home import Home
 from steelyard.config.suite_file import SuiteLike, load_home, refuse_if_disabled_now
 from steelyard.core.errors import SteelyardError
@@ -20,13 +21,14 @@ from steelyard.core.run import Run
 from steelyard.files.json import read_json
 from steelyard.reports.data import Earlier
 from steelyard.reports.run_table import RunTable
+from steelyard.runner.options import RunOptions
 from steelyard.store import cache
 from steelyard.store.database import Database
 from steelyard.store.events import add_event, read_events
 from steelyard.store.runs import Runs
 
 RunLike = Result | str | os.PathLike[str]
-"""A result; `latest`, `previous` or `baseline`; the start of a run's id or hash; or a baseline or result file."""
+"""A result; a name such as `latest` or `baseline`; the start of a run's id or hash; or a baseline or result file."""
 
 
 def compare(before: RunLike, after: RunLike, *, suite: SuiteLike | None = None) -> Result:
@@ -42,14 +44,28 @@ def compare(before: RunLike, after: RunLike, *, suite: SuiteLike | None = None) 
 
 
 def comparison_of(home: Home, before: RunLike, after: RunLike) -> Result:
-    """It leaves no trace in the history or the inbox."""
-    (old_home, old), (new_home, new) = (_locate(side, home) for side in (before, after))
+    """`compare`, with no trace in the history or the inbox."""
+    new_home, new = _locate(after, home)
     run = new.run if isinstance(new, Baseline) else new
-    if isinstance(old, Baseline):
-        references, earlier = old.references(), earlier_baseline(old)
+    if before == "baseline":
+        gating = _gating_of(home, run)
+        references, earlier = gating.references(run), earlier_baseline(_baseline_of(gating))
     else:
-        references, earlier = [Reference(old, "the earlier run")], earlier_run(old_home, old)
-    return result_of(new_home, run, assess_with_judges(new_home, run, references), earlier)
+        old_home, old = _locate(before, home)
+        earlier = earlier_baseline(old) if isinstance(old, Baseline) else earlier_run(old_home, old)
+        references = References(old.references() if isinstance(old, Baseline) else [earlier.reference])
+    return result_of(new_home, run, decide(run, replace(references, settle_with=None), new_home), earlier)
+
+
+def _gating_of(home: Home, run: Run) -> Gating:
+    """The baseline that the run was held to, as it is today."""
+    return Gating.open(home, RunOptions().following(run.held_to, home.folder))
+
+
+def _baseline_of(gating: Gating) -> Baseline:
+    if not gating.chosen.baseline and (ref := gating.options.baseline_ref):
+        raise SteelyardError(f"the run was held to {ref}, which has no {gating.path.name}. Name a baseline file.")
+    return gating.chosen.baseline or read_baseline(gating.path)  # which says that there is no such file
 
 
 def load_result(name: str = "latest", *, suite: SuiteLike = ".") -> Result:
@@ -62,7 +78,7 @@ def stored_result(home: Home, name: str) -> Result:
         runs = Runs(database)
         run_id = runs.find(_run_named_by(name), home.name)
         document, run = runs.document(run_id), runs.load(run_id)
-        earlier = _find_earlier(home, runs, document.comparison.run_id) if document.comparison else None
+        earlier = _find_earlier(home, runs, run, document.comparison.run_id) if document.comparison else None
     return result_of(home, run, document, earlier)
 
 
@@ -139,12 +155,11 @@ def find_home(suite: SuiteLike) -> Home:
 def _locate(side: RunLike, home: Home) -> tuple[Home, Run | Baseline]:
     if isinstance(side, Result):
         return home_of(side), report_data(side).run
-    path = home.baseline if side == "baseline" else Path(side).absolute()
-    if side == "baseline" or (path.is_file() and not _result_file_run(path)):
+    if side == "baseline":
+        return home, _baseline_of(Gating.open(home, RunOptions()))
+    if (path := Path(side).absolute()).is_file() and not _result_file_run(path):
         chosen = choose_baseline(path, folder=home.folder, ref=None, signers=home.signers, suite_file=home.file)
-        if side == "baseline" and chosen.baseline:
-            refuse_other_suites_baseline(home, path, chosen.baseline.run)
-        return home, chosen.baseline or read_baseline(path)  # which says that there is no such file
+        return home, chosen.baseline or read_baseline(path)
     with Database(home.folder) as database:
         return home, Runs(database).load(Runs(database).find(_run_named_by(os.fspath(side)), home.name))
 
@@ -162,9 +177,14 @@ def _result_file_run(path: Path) -> str | None:
     return from_json(fields).run_id if is_result else None
 
 
-def _find_earlier(home: Home, runs: Runs, run_id: str) -> Earlier | None:
-    """The run that was the baseline, from the store or, in a fresh checkout, from the baseline file."""
-    if runs.has(run_id):
-        return earlier_run(home, runs.load(run_id))
-    baseline = read_baseline(home.baseline) if home.baseline.exists() else None
-    return earlier_baseline(baseline) if baseline and baseline.run.id == run_id else None
+def _find_earlier(home: Home, runs: Runs, run: Run, earlier_id: str) -> Earlier | None:
+    """The run that was the baseline: from the store or, in a fresh checkout, from where the run found it."""
+    if runs.has(earlier_id):
+        return earlier_run(home, runs.load(earlier_id))
+    baseline = None
+    if run.held_to and (run.held_to.file or run.held_to.ref):
+        with suppress(SteelyardError):  # the branch may be gone, and the run can be shown without its answers
+            baseline = _gating_of(home, run).chosen.baseline
+    elif home.baseline.exists():
+        baseline = read_baseline(home.baseline)
+    return earlier_baseline(baseline) if baseline and baseline.run.id == earlier_id else None

@@ -1,23 +1,26 @@
 """Judging an agent's evidence, with no code run and no network."""
 
 import os
+from collections.abc import Coroutine
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
+from steelyard.api.evaluate import evaluate
 from steelyard.api.gate import Gating
 from steelyard.api.result import Result
 from steelyard.config.suite_file import SuiteLike
 from steelyard.core.errors import SteelyardError
-from steelyard.core.run import RunWarning
+from steelyard.core.run import Run
 from steelyard.datasets.rows import find_files
 from steelyard.datasets.source import CaseSource
 from steelyard.files.text import require_file
 from steelyard.files.validation import explain
 from steelyard.files.workspace import Workspace
 from steelyard.lab.confinement import refuse_linked_store
-from steelyard.lab.run import judge_evidence
+from steelyard.lab.run import Evidence
 from steelyard.lab.suite import LabSuite, load_lab_suite
 from steelyard.runner.options import RunOptions
 from steelyard.store.database import Database
@@ -83,7 +86,16 @@ class Lab:
 
     def judge(self) -> Result:
         plan = self.loaded.plan()
+        evidence = Evidence(self.evidence, Workspace(self.workspace), self.gating.held_to)
         with Database(plan.home.folder) as database:
-            run, warnings = judge_evidence(plan, self.evidence, Workspace(self.workspace), database)
-            warnings += [RunWarning("dataset_note", plan.masker.text(note)) for note in plan.notes]
-            return self.gating.conclude(database, run, warnings, plan)
+            return self.gating.conclude(database, _without_event_loop(evaluate(plan, evidence, database)), plan)
+
+
+def _without_event_loop(work: Coroutine[Any, Any, Run]) -> Run:
+    """The result of a coroutine that never waits. An event loop would open a pair of sockets, which the lab may not."""
+    try:
+        work.send(None)
+    except StopIteration as finished:
+        run: Run = finished.value
+        return run
+    raise RuntimeError("the lab tried to wait for something")

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from steelyard.analysis.document import to_json
+from steelyard.api.evaluate import with_warnings
 from steelyard.api.gate import Gating
 from steelyard.api.result import Result
 from steelyard.api.run import read_options
 from steelyard.config.home import Home
 from steelyard.config.suite_file import SuiteLike, load_home
 from steelyard.core.errors import SteelyardError
-from steelyard.runner.shards import latest_shards, merge_shards
+from steelyard.runner.shards import common_baseline, common_tools, latest_shards, merge_shards
 from steelyard.store.database import Database
 from steelyard.store.runs import Runs
 from steelyard.store.shards import Shard, read_shard, stored_shard, write_shard
@@ -20,11 +21,13 @@ from steelyard.store.shards import Shard, read_shard, stored_shard, write_shard
 
 def merge(names: Sequence[str] = (), *, suite: SuiteLike = ".", **baseline_options: Any) -> Result:
     """Store the shards as one run, and gate it. With no names, the store's latest set is taken. Nothing is called."""
-    home = load_home(suite)
-    gating = Gating.open(home, read_options(baseline_options))
+    home, asked = load_home(suite), read_options(baseline_options)
     with Database(home.folder) as database:
         shards = [_find(database, home, name) for name in names] or latest_shards(database, home.name)
-        return gating.conclude(database, merge_shards(database, home, shards), shards[0].head.cautions)
+        held_to = common_baseline(shards, named=bool(asked.baseline or asked.baseline_ref))
+        gating = Gating.open(home, asked.following(held_to, home.folder))
+        run = merge_shards(database, home, shards, gating.held_to)
+        return gating.conclude(database, with_warnings(run, common_tools(shards), database))
 
 
 def export_shard(home: Home, run_id: str, file: TextIO) -> None:

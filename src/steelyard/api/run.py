@@ -4,18 +4,17 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from steelyard.api.gate import Gating, refuse_damaged_calibrations
+from steelyard.api.evaluate import evaluate
+from steelyard.api.gate import Gating
 from steelyard.api.result import Result
-from steelyard.api.upgrade import Upgrade
-from steelyard.config.plan import Plan, make_plan
+from steelyard.config.plan import make_plan
 from steelyard.config.suite_file import SuiteLike
 from steelyard.core.errors import SteelyardError
 from steelyard.core.options import Options
-from steelyard.core.run import Run, RunWarning
 from steelyard.files.validation import explain
 from steelyard.runner.options import RunOptions
-from steelyard.runner.resume import prepare_run
-from steelyard.runner.run import take_samples
+from steelyard.runner.resume import with_earlier_baseline
+from steelyard.runner.run import Sampling
 from steelyard.runner.session import Progress
 from steelyard.runner.tasks import wait_for
 from steelyard.store.database import Database
@@ -32,17 +31,10 @@ async def arun(suite: SuiteLike = ".", *, progress: Progress | None = None, **op
     """
     asked = read_options(options)
     plan = make_plan(load_suite(suite))
-    refuse_damaged_calibrations(plan)
-    gating = Gating.open(plan.home, asked)
     with Database(plan.home.folder) as database:
-        prepared = prepare_run(plan, asked, database, gating.references)
-        references = gating.references
-        if asked.sample or asked.early_stop or prepared.depth:  # these consult the baseline on the way
-            references = Upgrade.of(
-                plan.home, Run("", prepared.setup, tuple(prepared.records)), references, plan
-            ).references
-        run, warnings = await take_samples(prepared, database, references, progress)
-        return gating.conclude(database, run, [*warnings, *dataset_warnings(plan)], plan)
+        gating = Gating.open(plan.home, with_earlier_baseline(asked, plan.home, database))
+        sampling = Sampling(gating.options, gating.for_sampling(plan), progress)
+        return gating.conclude(database, await evaluate(plan, sampling, database), plan)
 
 
 def run(suite: SuiteLike = ".", *, progress: Progress | None = None, **options: Any) -> Result:
@@ -59,7 +51,3 @@ def read_options_as(kind: type[T], options: dict[str, Any]) -> T:
         return kind.model_validate(options)
     except ValidationError as error:
         raise SteelyardError("\n".join(message for _, message in explain(error, kind))) from None
-
-
-def dataset_warnings(plan: Plan) -> list[RunWarning]:
-    return [RunWarning("dataset_note", plan.masker.text(note)) for note in plan.notes]

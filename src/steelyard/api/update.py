@@ -5,8 +5,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from steelyard.analysis.document import Document
+from steelyard.analysis.references import References
 from steelyard.api.baselines import accept_hash, signed, verified_baseline
-from steelyard.api.gate import Gating, accept_command, assess_with_judges, refuse_damaged_calibrations, rejection_of
+from steelyard.api.evaluate import decide, evaluate, refuse_damaged_calibrations
+from steelyard.api.gate import Gating, accept_command, rejection_of
 from steelyard.api.result import report_data
 from steelyard.api.run import run as run_suite
 from steelyard.baselines.accept import accept, mixed_judges, refuse_blank, too_few_samples
@@ -24,8 +26,7 @@ from steelyard.core.words import counted, some
 from steelyard.runner.dependencies import in_this_checkout
 from steelyard.runner.depth import fixed_repeats
 from steelyard.runner.options import RunOptions
-from steelyard.runner.resume import prepare_run
-from steelyard.runner.run import take_samples
+from steelyard.runner.run import Sampling
 from steelyard.runner.selection import failed_cases, select_cases
 from steelyard.runner.session import Progress
 from steelyard.runner.tasks import wait_for
@@ -107,9 +108,8 @@ def _run_due(update: Update, database: Database, request: Request) -> tuple[Run,
     options = RunOptions(outputs=request.outputs, cases=ids, split=update.before.scope.split, label="baseline update")
     if update.before.setup.max_repeats:  # its rates are from as many samples as every case has
         options = options.model_copy(update={"repeats": max(FULL_DEPTH, fixed_repeats(plan, None))})
-    prepared = replace(prepare_run(plan, options, database, ()), known=update.known_attempt)
-    run, warnings = wait_for(take_samples(prepared, database, (), request.progress))
-    return run, Gating.open(plan.home, options).conclude(database, run, warnings, plan)
+    run = wait_for(evaluate(plan, Sampling(options, progress=request.progress, known=update.known_attempt), database))
+    return run, Gating.open(plan.home, options).conclude(database, run, plan)
 
 
 def _refusal(update: Update, fresh: Run, document: Document, request: Request) -> Updated | None:
@@ -134,7 +134,7 @@ def _write(update: Update, previous: Baseline, fresh: Run, database: Database, r
     run, ids = update.joined(fresh, new_run_id()), [case.id for case in update.due]
     if run.hash == update.before.hash:
         return Updated("The baseline is up to date with the suite.")
-    document = assess_with_judges(home, run, previous.references(), plan=plan)
+    document = decide(run, References(previous.references()), plan)
     if document.decision == "invalid":
         return Updated(f"The baseline was not updated. {document.summary}", False, document.exit_code, ids)
     if ids and (mixed := mixed_judges(fresh, runs.judge_calls(fresh.id))):

@@ -13,7 +13,7 @@ from steelyard.config.plan import Plan, make_plan
 from steelyard.config.records import describe_plan
 from steelyard.config.suite_file import SuiteLike
 from steelyard.core.errors import SteelyardError
-from steelyard.core.run import Run, RunWarning
+from steelyard.core.run import Planned, Run, RunWarning
 from steelyard.providers.replies import read_text
 from steelyard.store.database import Database
 from steelyard.store.runs import Runs
@@ -27,11 +27,12 @@ class Upgrade:
     warnings: list[RunWarning] = field(default_factory=list)
 
     @classmethod
-    def of(cls, home: Home, run: Run, references: Sequence[Reference], plan: Plan | None = None) -> "Upgrade":
+    def of(cls, home: Home, run: Run | Planned, references: Sequence[Reference], plan: Plan | None = None) -> "Upgrade":
         """`plan` is the one that `run` was made from, where the caller has it."""
         if all(reference.run.setup.revision >= run.setup.revision for reference in references):
             return cls(list(references))
-        plan = plan or _plan_of(home, run)
+        if plan is None and isinstance(run, Run):
+            plan = _plan_of(home, run)
         with Database(home.folder) as database:
             restated = [_restated(reference, run, plan, Runs(database)) for reference in references]
         pairs = list(zip(references, restated, strict=True))
@@ -47,12 +48,12 @@ class Upgrade:
         return cls(restated_references, warnings)
 
 
-def _restated(reference: Reference, run: Run, plan: Plan | None, runs: Runs) -> Restated:
+def _restated(reference: Reference, run: Run | Planned, plan: Plan | None, runs: Runs) -> Restated:
     before = _answers(reference.run, runs)
     form = plan.suite.system.form if plan else None
     answers = Answers(
         before=lambda case_id: before(case_id) or reference.outputs.get(case_id, []),
-        today=_answers(run, runs),
+        today=_answers(run, runs) if isinstance(run, Run) else lambda _: [],
         reread=read_text if form and form.model is not None and not run.setup.recorded else None,
     )
     return restate(reference.run, run, plan, answers)

@@ -1,6 +1,7 @@
 """Checking a suite without running it."""
 
-from steelyard.api.gate import Gating, refuse_damaged_calibrations
+from steelyard.api.evaluate import refuse_damaged_calibrations
+from steelyard.api.gate import Gating
 from steelyard.config.plan import Plan, make_plan
 from steelyard.config.records import describe_plan
 from steelyard.config.suite_file import SuiteLike

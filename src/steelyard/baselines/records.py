@@ -20,6 +20,7 @@ def encode_run(run: Run) -> Json:
     header = adapter(Run).dump_python(
         run, mode="json", exclude={"cases": True, "warnings": True, "setup": {"former_hashes"}}
     )
+    del header["held_to"]
     del header["experiment"], header["scope"]["cases"]  # a baseline is the whole suite's
     for section, key in ((header, "label"), (header["setup"], "settings"), (header["setup"], "max_repeats")):
         if not section[key]:

@@ -243,6 +243,16 @@ class RunWarning:
     """It is not new and does not bear on the decision, so summaries leave it to `audit`."""
 
 
+@dataclass(frozen=True)
+class HeldTo:
+    """The baseline that a run was asked to meet. A command that follows the run up holds it to the same one."""
+
+    file: str | None = None
+    """Given to `--baseline`, as a path from the suite's folder."""
+    ref: str | None = None
+    required: bool = False
+
+
 class Planned(NamedTuple):
     """A suite as a run would record it, before any sample is taken."""
 
@@ -274,6 +284,8 @@ class Run:
     """The id of the experiment that it is a variant of. A variant is never `latest`, and is in no trend."""
     warnings: tuple[RunWarning, ...] = ()
     """What was noticed while it was taken, and its figures do not show. They are in no hash."""
+    held_to: HeldTo | None = None
+    """It is in no hash. None in a baseline, and where an older release stored the run."""
 
     @cached_property
     def measured(self) -> tuple[CaseRecord, ...]:

@@ -1,5 +1,7 @@
 """Getting the system's output for a case: from the cache, from the system, or from a recording."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -132,6 +134,22 @@ class RecordedAttempts:
 
     async def attempt(self, case: Case, repeat: int) -> Attempt:
         return self._recording.attempt(case, repeat)
+
+
+class GivenAttempts:
+    """Attempts that the caller has at hand, by case id. Verdicts that they already have are kept."""
+
+    def __init__(self, attempts: Mapping[str, Sequence[Attempt]]) -> None:
+        self._attempts = attempts
+
+    def repeats(self, case: Case) -> int:
+        return len(self._attempts.get(case.id, ())) or 1
+
+    async def attempt(self, case: Case, repeat: int) -> Attempt:
+        given = self._attempts.get(case.id)
+        return (
+            replace(given[repeat], repeat=repeat) if given else Attempt(0, Output(error="no output was given for it"))
+        )
 
 
 def _source(plan: Plan, models: Models) -> object:

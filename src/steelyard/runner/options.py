@@ -1,12 +1,14 @@
 """What may be asked of one run, beyond what its suite says."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from steelyard.core.errors import SteelyardError
 from steelyard.core.options import AskedRepeats, Options, Texts
-from steelyard.core.run import Scope
+from steelyard.core.run import HeldTo, Scope
 
 Count = Annotated[int, Field(ge=1)]
 
@@ -71,6 +73,31 @@ class RunOptions(Options):
         if self.advance_baseline and self.baseline_ref:
             raise ValueError("--advance-baseline cannot move another branch's baseline; leave --baseline-ref out")
         return self
+
+    @property
+    def carries_on(self) -> bool:
+        """Whether the run starts from the samples of an earlier one."""
+        return self.resume or self.retry_errors or self.settle
+
+    def held_to(self, folder: Path) -> HeldTo:
+        """The baseline options as a run keeps them. `folder` is the suite's."""
+        file = os.path.relpath(self.baseline, folder) if self.baseline else None
+        return HeldTo(file, self.baseline_ref, self.require_baseline)
+
+    def following(self, earlier: HeldTo | None, folder: Path) -> Self:
+        """These options, with the baseline that an earlier run was held to unless they name another."""
+        if earlier is None:
+            return self
+        kept: dict[str, object] = {"require_baseline": self.require_baseline or earlier.required}
+        if not (self.baseline or self.baseline_ref):
+            if earlier.ref and self.advance_baseline:
+                raise SteelyardError(
+                    f"this run is held to the baseline of {earlier.ref}, which --advance-baseline cannot move. "
+                    "Leave that option out, or name this branch's file with --baseline."
+                )
+            file = Path(os.path.normpath(folder / earlier.file)) if earlier.file else None
+            kept |= {"baseline": file, "baseline_ref": earlier.ref}
+        return self.model_copy(update=kept)
 
     def scope(self) -> Scope:
         tags, cases = tuple(sorted(self.tags)), tuple(sorted(set(self.cases)))

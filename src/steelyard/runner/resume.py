@@ -2,23 +2,24 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, get_args
 
+from steelyard.analysis.changes import Changes
 from steelyard.analysis.references import Reference
 from steelyard.baselines.git import current_commit
 from steelyard.baselines.tree import Tree
 from steelyard.config.fingerprints import named_variables
+from steelyard.config.home import Home
 from steelyard.config.plan import Plan
 from steelyard.config.records import describe_plan
-from steelyard.core.case import Case
 from steelyard.core.dependencies import Dependencies, differences
 from steelyard.core.errors import SteelyardError
 from steelyard.core.hashes import digest
-from steelyard.core.run import CaseRecord, Part, Run, Setup
-from steelyard.core.transcript import Attempt
+from steelyard.core.options import adapter
+from steelyard.core.run import Part, Planned, Run, Setup
 from steelyard.core.words import some
 from steelyard.datasets.sample import choose_sample
 from steelyard.files.states import holds_variables
@@ -27,9 +28,45 @@ from steelyard.runner.dependencies import in_this_checkout, states_today
 from steelyard.runner.depth import Depth, choose_depth, nothing_to_choose
 from steelyard.runner.options import MEASURING, RunOptions
 from steelyard.runner.selection import Selection, choose_judged, divide, failed_cases, select_cases
+from steelyard.runner.tool_names import ToolNames
 from steelyard.store.database import Database, now
 from steelyard.store.recorder import Recorder, new_run_id
 from steelyard.store.runs import Runs
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a run keeps so that a later command can carry it on, and can see that nothing has changed since.
+
+    Older releases stored fewer fields, so each has a default.
+    """
+
+    options: dict[str, Any] = field(default_factory=dict)
+    """Those of `MEASURING`."""
+    state: dict[str, str] = field(default_factory=dict)
+    """See `_state`."""
+    failed: list[str] = field(default_factory=list)
+    """The ids that --only-failed chose. `sampled` has those of --sample, and `judged` those of --judge-sample."""
+    sampled: list[str] | None = None
+    judged: list[str] | None = None
+    depth: Depth | None = None
+    tree: Tree | None = None
+    read: Dependencies = field(default_factory=dict)
+    """The files that the system read, including those that git does not see."""
+    sources: dict[str, str] = field(default_factory=dict)
+    """Only for a shard, like the rest: a hash of each of the suite's files."""
+    order: str | None = None
+    """A hash of the order of the cases."""
+    tools: ToolNames | None = None
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Request":
+        request: Request = adapter(cls).validate_python(stored)
+        return request
+
+    def to_json(self) -> dict[str, Any]:
+        stored: dict[str, Any] = adapter(Request).dump_python(self, mode="json")
+        return stored
 
 
 @dataclass(frozen=True)
@@ -39,103 +76,114 @@ class PreparedRun:
     plan: Plan
     options: RunOptions
     selection: Selection
-    setup: Setup
-    records: Sequence[CaseRecord]
-    stored: dict[str, Any]
-    """What a later command needs to carry this run on, and to see that nothing has changed since."""
-    earlier: str | None
-    """The id of the run that this one carries on."""
-    experiment: str | None = None
-    """The id of the experiment that it is a variant of."""
-    known: Callable[[Case, int], Attempt | None] = lambda case, repeat: None
-    """An answer that is at hand for a case and repeat, and needs only the verdicts that it lacks."""
+    planned: Planned
+    request: Request
+    earlier: Run | None
+    """The header of the run that this one carries on."""
 
-    @property
-    def depth(self) -> Depth | None:
-        return Depth(**self.stored["depth"]) if self.stored.get("depth") else None
-
-    def open(self, database: Database) -> Recorder:
-        plan = self.plan
-        label = self.options.label and plan.masker.text(self.options.label)
-        if self.earlier and self.options.resume:
-            recorder = Recorder(database, self.earlier, plan.masker)
-            recorder.header = replace(recorder.header, label=label)
-            recorder.keep_request(self.stored)
+    def open(self, database: Database, experiment: str | None) -> Recorder:
+        """Begin to store the run, or go on storing the one that is resumed."""
+        plan, options = self.plan, self.options
+        label, held_to = options.label and plan.masker.text(options.label), options.held_to(plan.home.folder)
+        if self.earlier and options.resume:
+            recorder = Recorder(database, self.earlier.id, plan.masker)
+            recorder.header = replace(recorder.header, label=label, held_to=held_to, warnings=())
+            Runs(database).keep_header(recorder.header)
+            recorder.keep_request(self.request.to_json())
             return recorder
         commit = current_commit(plan.suite.folder)
-        header = Run(new_run_id(), self.setup, (), self.options.scope(), started=now(), commit=commit)
-        header = replace(header, label=label, experiment=self.experiment)
-        cases = zip(self.records, plan.cases, strict=True)
-        recorder = Recorder.begin(database, header, cases, plan.masker, self.stored)
+        header = Run(new_run_id(), self.planned.setup, (), options.scope(), started=now(), commit=commit)
+        header = replace(header, label=label, experiment=experiment, held_to=held_to)
+        cases = zip(self.planned.cases, plan.cases, strict=True)
+        resumable = self.request.tree is not None
+        recorder = Recorder.begin(database, header, cases, plan.masker, self.request.to_json() if resumable else None)
         if self.earlier:  # a finished run never changes, so it is carried on in a copy
-            recorder.copy_samples(self.earlier)
+            recorder.copy_samples(self.earlier.id)
         return recorder
 
     def close(self, recorder: Recorder, read: Dependencies) -> None:
         """Note which files the run read and wrote, however it ended."""
-        read = {name: state for name, state in read.items() if not holds_variables(Path(name))}
-        tree = Tree(**self.stored["tree"]).after_run(self.plan.suite.folder)
-        recorder.keep_request(self.stored | {"tree": asdict(tree), "read": self.stored["read"] | read})
+        if tree := self.request.tree:
+            read = self.request.read | {name: state for name, state in read.items() if not holds_variables(Path(name))}
+            recorder.keep_request(
+                replace(self.request, tree=tree.after_run(self.plan.suite.folder), read=read).to_json()
+            )
 
 
-def prepare_run(plan: Plan, options: RunOptions, database: Database, references: Sequence[Reference]) -> PreparedRun:
-    runs, name = Runs(database), plan.suite.name
-    earlier, stored = None, dict[str, Any]()
-    if options.resume or options.retry_errors or options.settle:
-        if not (found := runs.latest(name, finished=not options.resume)):
-            wanted = "unfinished run to resume" if options.resume else "finished run whose errors could be retried"
-            wanted = "finished run to settle" if options.settle else wanted
-            raise SteelyardError(f"suite '{name}' has no {wanted}. Start a new one with `steelyard run`.")
-        earlier, stored = found
-        options = _with_earlier_options(options, stored["options"], earlier)
-        options = options.model_copy(update={"label": options.label or runs.header(earlier)[1].label})
-    failed, read = stored.get("failed", []), stored.get("read", {})
-    if options.only_failed and not earlier:
-        failed = sorted(failed_cases(runs.load(runs.find("latest", name))))
-    cases = select_cases(plan.cases, options.scope(), set(failed))
-    sampled = stored.get("sampled")
-    if options.sample and not sampled:
+def with_earlier_baseline(options: RunOptions, home: Home, database: Database) -> RunOptions:
+    """The options, with the baseline of the run that they follow up, if they do."""
+    followed = _followed(options, home.name, Runs(database))
+    return options.following(followed.held_to, home.folder) if followed else options
+
+
+def _followed(options: RunOptions, suite: str, runs: Runs) -> Run | None:
+    """The header of the run that is carried on, or whose failed cases are run again."""
+    if not options.carries_on:
+        return runs.header(runs.find("latest", suite))[1] if options.only_failed else None
+    if found := runs.to_carry_on(suite, finished=not options.resume, asked=options.scope()):
+        return runs.header(found)[1]
+    wanted = "unfinished run to resume" if options.resume else "finished run whose errors could be retried"
+    wanted = "finished run to settle" if options.settle else wanted
+    raise SteelyardError(f"suite '{suite}' has no {wanted}. Start a new one with `steelyard run`.")
+
+
+def prepare_run(
+    plan: Plan, options: RunOptions, database: Database, references: Sequence[Reference], *, given: bool = False
+) -> PreparedRun:
+    """Choose the cases and the number of samples. A run of `given` attempts counts as recorded, and cannot resume."""
+    runs, request = Runs(database), Request()
+    followed = _followed(options, plan.suite.name, runs)
+    earlier = followed if options.carries_on else None
+    if earlier:
+        request = Request.from_json(runs.request(earlier.id))
+        options = _with_earlier_options(options, request.options, earlier.id)
+        options = options.model_copy(update={"label": options.label or earlier.label})
+    elif followed:
+        request = Request(failed=sorted(failed_cases(runs.load(followed.id))))
+    baseline = references[0].run if references else None
+    cases = select_cases(plan.cases, options.scope(), set(request.failed))
+    if options.sample and not request.sampled:
         # An earlier run that stored no choice made it without the baseline.
-        sampled = sorted(
-            choose_sample(cases, options.sample, references[0].run if references and not earlier else None)
-        )
-    selection = divide(cases, set(sampled) if sampled else None, options.shard)
-    judged = stored.get("judged")
-    if options.judge_sample and judged is None:
-        judged = choose_judged(
-            plan, selection.unsharded, options.judge_sample, references[0].run if references else None
-        )
+        request = replace(request, sampled=sorted(choose_sample(cases, options.sample, None if earlier else baseline)))
+    selection = divide(cases, set(request.sampled) if request.sampled else None, options.shard)
+    if options.judge_sample and request.judged is None:
+        request = replace(request, judged=choose_judged(plan, selection.unsharded, options.judge_sample, baseline))
+
     setup, records = describe_plan(plan)
-    setup = replace(setup, recorded=options.outputs is not None)
+    setup = replace(setup, recorded=given or options.outputs is not None)
     if options.settle and nothing_to_choose(plan, setup):
         raise SteelyardError(
             "--settle takes more samples to tell a drop from noise, which does not apply to recorded outputs, a "
             "deterministic system or `gate.rule: tolerance`."
         )
-    depth = stored.get("depth")
     if not options.resume:
-        chosen = choose_depth(plan, options, setup, runs.load(earlier) if earlier else None)
-        depth = asdict(chosen) if chosen else None
-    setup = replace(setup, max_repeats=depth["most"] if depth else None)
-    state = _state(plan, options, setup)
-    tree = Tree.read(plan.suite.folder)
-    if earlier:
-        changed = [part for part in state if state[part] != stored["state"].get(part, state[part])]
-        header = runs.header(earlier)[1]
-        commit, measured = header.commit, header.setup
-        here = in_this_checkout(measured.dependencies, plan.suite.folder)
-        changed = changed or measured.unwritten_changes(replace(setup, dependencies=setup.dependencies | here))
-        changed = changed or differences(read, states_today(read, plan.suite.folder))
-        before = Tree(**stored["tree"]) if "tree" in stored else _presumed_tree(commit, tree)
-        if changed := changed or _other_commit(plan, commit) or _edited_files(plan, before, tree):
-            raise SteelyardError(
-                f"run {earlier} cannot be continued, because these changed since: {some(changed, 8)}. "
-                "Undo the change, or start a new run; calls that are cached will not be made again."
-            )
-        tree = before.carried_on(tree)
-    stored = {"options": options.model_dump(mode="json", include=set(MEASURING)), "failed": failed, "state": state}
-    stored |= {"sampled": sampled, "judged": judged, "read": read, "depth": depth}
-    return PreparedRun(plan, options, selection, setup, records, stored | {"tree": asdict(tree)}, earlier)
+        request = replace(request, depth=choose_depth(plan, options, setup, runs.load(earlier.id) if earlier else None))
+    planned = Planned(replace(setup, max_repeats=request.depth.most if request.depth else None), records)
+    if not given:
+        state, tree = _state(plan, options, planned.setup), Tree.read(plan.suite.folder)
+        if earlier:
+            before = request.tree or _presumed_tree(earlier.commit, tree)
+            if changed := _changed_since(earlier, request, plan, planned, state) or _edited_files(plan, before, tree):
+                raise SteelyardError(
+                    f"run {earlier.id} cannot be continued, because these changed since: {some(changed, 8)}. "
+                    "Undo the change, or start a new run; calls that are cached will not be made again."
+                )
+            tree = before.carried_on(tree)
+        measuring = options.model_dump(mode="json", include=set(MEASURING))
+        request = replace(request, options=measuring, state=state, tree=tree)
+    return PreparedRun(plan, options, selection, planned, request, earlier)
+
+
+def _changed_since(earlier: Run, request: Request, plan: Plan, planned: Planned, state: dict[str, str]) -> list[str]:
+    """What keeps a run from being carried on. More does than the gate sees: any edit to a case, for one."""
+    folder, setup = plan.suite.folder, planned.setup
+    here = replace(setup, dependencies=setup.dependencies | in_this_checkout(earlier.setup.dependencies, folder))
+    return (
+        [part for part in state if state[part] != request.state.get(part, state[part])]
+        or Changes(earlier, Planned(here, planned.cases)).of_the_system
+        or differences(request.read, states_today(request.read, folder))
+        or _other_commit(plan, earlier.commit)
+    )
 
 
 def _other_commit(plan: Plan, commit: str | None) -> list[str]:

@@ -19,16 +19,21 @@ from steelyard.core.case import Case
 from steelyard.core.dependencies import differences, merged
 from steelyard.core.errors import InputError, SteelyardError
 from steelyard.core.hashes import digest
-from steelyard.core.run import CaseRecord, Run
+from steelyard.core.run import CaseRecord, HeldTo, Run
 from steelyard.core.secrets import Masker
 from steelyard.core.words import some
 from steelyard.datasets.rows import find_files
 from steelyard.datasets.source import CaseSource
 from steelyard.runner.dependencies import in_this_checkout
+from steelyard.runner.resume import Request
+from steelyard.runner.tool_names import ToolNames
 from steelyard.store import rows
 from steelyard.store.database import Database
 from steelyard.store.recorder import Recorder, new_run_id
 from steelyard.store.shards import CaseRows, Shard, shard_run_ids, stored_shard
+
+_OF_THE_INPUTS = ("unknown_outputs", "dataset_note")
+"""The warnings that come from reading the suite's files. The others are worked out again for the whole run."""
 
 
 def latest_shards(database: Database, suite: str) -> list[Shard]:
@@ -44,7 +49,23 @@ def latest_shards(database: Database, suite: str) -> list[Shard]:
     return list(latest.values())
 
 
-def merge_shards(database: Database, home: Home, shards: Sequence[Shard]) -> Run:
+def common_baseline(shards: Sequence[Shard], *, named: bool) -> HeldTo:
+    """What the shards were held to. They may differ only if `merge` has `named` a baseline of its own."""
+    held = [shard.head.run.held_to or HeldTo() for shard in shards]
+    baselines = {(each.file, each.ref) for each in held if each.file or each.ref}
+    if len(baselines) > 1 and not named:
+        raise SteelyardError(
+            "these shards were held to different baselines. Name the right one with --baseline or --baseline-ref."
+        )
+    return HeldTo(*next(iter(baselines), (None, None)), required=any(each.required for each in held))
+
+
+def common_tools(shards: Sequence[Shard]) -> ToolNames | None:
+    found = [tools for shard in shards if (tools := _request(shard).tools)]
+    return ToolNames.joined(found) if found else None
+
+
+def merge_shards(database: Database, home: Home, shards: Sequence[Shard], held_to: HeldTo) -> Run:
     """Nothing is stored unless the shards are all the parts of one run of this checkout's suite."""
     shards = sorted(shards, key=_place)
     if (
@@ -53,7 +74,7 @@ def merge_shards(database: Database, home: Home, shards: Sequence[Shard]) -> Run
         or [*_gaps(shards), *(list(_stale(shards[0], home)) or _other_files(shards, home))]
     ):
         raise SteelyardError("\n".join(["these shards cannot be merged.", *faults]))
-    runs, request = [shard.head.run for shard in shards], shards[0].head.request
+    runs, request = [shard.head.run for shard in shards], _request(shards[0])
     workspace = {path: content for run in runs for path, content in run.setup.workspace.items()}
     header = Run(
         new_run_id(),
@@ -64,10 +85,12 @@ def merge_shards(database: Database, home: Home, shards: Sequence[Shard]) -> Run
         seconds=max(run.seconds or 0 for run in runs),
         commit=max((run.commit for run in runs if run.commit), default=None),  # dirty if any was
         label=next((run.label for run in runs if run.label), None),
+        warnings=tuple(warning for warning in runs[0].warnings if warning.code in _OF_THE_INPUTS),
+        held_to=held_to,
     )
     cases = ((rows.decode(CaseRecord, c.record), Case.model_validate(json.loads(c.content))) for c in _cases(shards))
-    request = request | {"options": request["options"] | {"shard": None}}
-    recorder = Recorder.begin(database, header, cases, Masker(), request)
+    request = replace(request, options=request.options | {"shard": None})
+    recorder = Recorder.begin(database, header, cases, Masker(), request.to_json())
     for case in _cases(shards):
         for sample in case.samples:
             recorder.add_row(case.id, *sample)
@@ -78,6 +101,10 @@ def _cases(shards: Sequence[Shard]) -> Iterator[CaseRows]:
     """Each case of the suite, from the first shard that ran it, if any did. Several may have widened one tag."""
     for versions in zip(*(shard.cases() for shard in shards), strict=True):
         yield next((case for case in versions if case.samples), versions[0])
+
+
+def _request(shard: Shard) -> Request:
+    return Request.from_json(shard.head.request)
 
 
 def _place(shard: Shard) -> tuple[int, int]:
@@ -109,7 +136,7 @@ def _differences(one: Shard, other: Shard) -> list[str]:
 
 def _conditions(shard: Shard) -> dict[str, Any]:
     """All that the shards of one run have in common, by the name that a message gives it."""
-    run, request = shard.head.run, shard.head.request
+    run, request = shard.head.run, _request(shard)
     return {
         "the number of shards": _place(shard)[1],
         "the suite's name": run.setup.suite,
@@ -118,14 +145,14 @@ def _conditions(shard: Shard) -> dict[str, Any]:
         "--tag": run.scope.tags,
         "--case": run.scope.cases,
         "--sample": run.scope.sample,
-        "the cases that --sample chose by the baseline": request.get("sampled"),
-        "--judge-sample": request.get("judged"),
-        "--only-failed": request.get("failed"),
-        "--repeats": request.get("options", {}).get("repeats"),
-        **request.get("state", {}),
-        **request.get("sources", {}),
+        "the cases that --sample chose by the baseline": request.sampled,
+        "--judge-sample": request.judged,
+        "--only-failed": request.failed,
+        "--repeats": request.options.get("repeats"),
+        **request.state,
+        **request.sources,
         **run.setup.masked_settings,
-        "the order of the cases": request.get("order"),
+        "the order of the cases": request.order,
     }
 
 
@@ -149,7 +176,7 @@ def _stale(shard: Shard, home: Home) -> Iterator[str]:
         yield f"they are of the suite '{run.setup.suite}', not '{home.name}'. Name that one with --suite."
     elif theirs and ours and theirs != ours:
         yield f"they ran on commit {theirs[:12]}, and this checkout is at {ours[:12]}. {advice}"
-    elif changed := changed_sources(home, shard.head.request["sources"]):
+    elif changed := changed_sources(home, _request(shard).sources):
         yield f"these files are not as the shards had them: {some(changed, 8)}. {advice}"
 
 
@@ -168,8 +195,8 @@ def _without_dirt(commit: str | None) -> str | None:
     return commit and commit.removesuffix("-dirty")
 
 
-def shard_sources(plan: Plan) -> dict[str, object]:
-    """What a shard stores with its request."""
+def with_sources(request: Request, plan: Plan) -> Request:
+    """A shard's request, with what `merge` needs to see that it is of the same suite."""
     suite = plan.suite
     functions = {check.function for check in plan.checks if isinstance(check.function, str)}
     files = [
@@ -180,7 +207,7 @@ def shard_sources(plan: Plan) -> dict[str, object]:
         *(suite.system.form.files(suite.folder) if suite.system.form else ()),
         *(file for name in functions for file in local_modules(suite.folder, name)),
     ]
-    return {"sources": file_hashes(files, suite.folder), "order": digest([case.id for case in plan.cases])}
+    return replace(request, sources=file_hashes(files, suite.folder), order=digest([case.id for case in plan.cases]))
 
 
 def changed_sources(home: Home, measured: dict[str, str]) -> list[str]:

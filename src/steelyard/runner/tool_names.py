@@ -1,8 +1,10 @@
 """A check that forbids or limits a tool can never fail if it misspells the tool's name."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import chain
 from typing import Any
 
 from steelyard.checks.actions import ActionCalled, ForbiddenActionAbsent
@@ -14,31 +16,51 @@ from steelyard.core.run import RunWarning
 from steelyard.core.words import some
 
 
-def unknown_tools(plan: Plan, called: Iterable[str]) -> Iterator[RunWarning]:
-    """A forbidden tool is rightly never called, so its name is doubted only beside a like one, or a prompt's tools."""
-    checks = [*plan.checks.shared, *(check for own in plan.checks.own.values() for check in own)]
-    if not (named := [(tool, check) for check in checks for tool in _tools_of(check)]):
-        return
-    form = plan.suite.system.form
-    offered = tools_in(form.prompts().get("tools")) if form else set()
-    known = offered.union(called, *(tools_in(case.metadata.get("expected_actions")) for case in plan.cases))
-    folded = {tool.strip().casefold() for tool in known}
-    doubts = {}
-    for tool in dict.fromkeys(
-        tool
-        for tool, check in named
-        if tool not in known and not (isinstance(check, ForbiddenActionAbsent) and tool.strip().casefold() in folded)
-    ):
-        if like := _like(tool, known):
-            doubts[tool] = f"'{tool}' (did you mean '{like}'?)"
-        elif offered:
-            doubts[tool] = f"'{tool}' (not among the prompt's tools)"
-    if doubts:
-        message = f"A check names a tool that was never called: {some(list(doubts.values()))}."
-        yield RunWarning("unknown_tool", plan.masker.text(f"{message} If the name is wrong, the check guards nothing."))
+@dataclass(frozen=True)
+class ToolNames:
+    """The tools that a suite's checks name, and those that are known to exist. Secrets in them are masked."""
+
+    named: list[tuple[str, bool]]
+    """Each with whether its check ignores the case of letters."""
+    known: list[str]
+    """Those that the system called or was offered, and those that a case expects."""
+    offered: bool
+    """The prompt lists its tools, so no other can be called."""
+
+    @classmethod
+    def of(cls, plan: Plan, actions: Iterable[Any]) -> "ToolNames | None":
+        """`actions` holds each attempt's calls. It is read only if a check names a tool; otherwise this is None."""
+        checks, mask = [*plan.checks.shared, *chain(*plan.checks.own.values())], plan.masker.text
+        named = [(mask(tool), isinstance(each, ForbiddenActionAbsent)) for each in checks for tool in _tools_of(each)]
+        if not named:
+            return None
+        form = plan.suite.system.form
+        offered = _tools_in(form.prompts().get("tools")) if form else set()
+        lists = chain(actions, (case.metadata.get("expected_actions") for case in plan.cases))
+        known = offered.union(tool for calls in lists for tool in _tools_in(calls))
+        return cls(list(dict.fromkeys(named)), sorted(map(mask, known)), bool(offered))
+
+    @classmethod
+    def joined(cls, shards: Sequence["ToolNames"]) -> "ToolNames":
+        return cls(shards[0].named, sorted({tool for each in shards for tool in each.known}), shards[0].offered)
+
+    def warnings(self) -> Iterator[RunWarning]:
+        """A forbidden tool is rightly never called, so a name is doubted only if it is like another, or not offered."""
+        folded = {tool.strip().casefold() for tool in self.known}
+        doubts = {}
+        for tool, any_case in self.named:
+            if tool in self.known or (any_case and tool.strip().casefold() in folded):
+                continue
+            if like := _like(tool, self.known):
+                doubts[tool] = f"'{tool}' (did you mean '{like}'?)"
+            elif self.offered:
+                doubts[tool] = f"'{tool}' (not among the prompt's tools)"
+        if doubts:
+            message = f"A check names a tool that was never called: {some(list(doubts.values()))}."
+            yield RunWarning("unknown_tool", f"{message} If the name is wrong, the check guards nothing.")
 
 
-def tools_in(calls: Any) -> set[str]:
+def _tools_in(calls: Any) -> set[str]:
     listed = calls if isinstance(calls, list) else []
     return {tool for call in listed if isinstance(call, str | dict) and (tool := read_call(call).tool)}
 

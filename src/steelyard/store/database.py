@@ -11,6 +11,7 @@ from steelyard.core.errors import SteelyardError
 
 FORMAT = 1
 FOLDER = ".steelyard"
+_FILE = "store.sqlite"
 
 _TABLES = """
 CREATE TABLE IF NOT EXISTS runs (
@@ -38,18 +39,30 @@ def now() -> str:
 class Database:
     """One connection to a suite folder's store. Several processes may have one at a time."""
 
-    def __init__(self, suite_folder: Path) -> None:
-        self.path = suite_folder / FOLDER / "store.sqlite"
+    def __init__(self, suite_folder: Path | None) -> None:
+        self.is_scratch = suite_folder is None
+        self.path = suite_folder / FOLDER / _FILE if suite_folder else Path("a temporary store")
         with self._explaining():
-            self.path.parent.mkdir(exist_ok=True)
-            if not (ignore := self.path.with_name(".gitignore")).exists():
-                ignore.write_text("*\n", encoding="utf-8")
-            self._connection = sqlite3.connect(self.path, timeout=120, isolation_level=None)
+            if suite_folder:
+                self.path.parent.mkdir(exist_ok=True)
+                if not (ignore := self.path.with_name(".gitignore")).exists():
+                    ignore.write_text("*\n", encoding="utf-8")
+            # Given an empty name, SQLite makes a temporary file, which goes when the connection does.
+            self._connection = sqlite3.connect(self.path if suite_folder else "", timeout=120, isolation_level=None)
         try:
             self._prepare()
         except SteelyardError:
             self.close()
             raise
+
+    @classmethod
+    def scratch(cls) -> Self:
+        """A store of its own, for runs that must leave no trace. It is deleted when it is closed."""
+        return cls(None)
+
+    @classmethod
+    def exists(cls, suite_folder: Path) -> bool:
+        return (suite_folder / FOLDER / _FILE).is_file()
 
     def __enter__(self) -> Self:
         return self

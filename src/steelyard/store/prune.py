@@ -1,9 +1,11 @@
 """Removing old runs: which can go, which are still needed, and giving their space back."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from steelyard.core.errors import SteelyardError
 from steelyard.store.database import Database
 from steelyard.store.events import add_event, read_events
 from steelyard.store.runs import Runs, RunSummary
@@ -52,11 +54,12 @@ def _needs(
     for event in read_events(database, "baseline"):
         if event["by"]:
             yield event["run_id"], "it was accepted, and may be the baseline of another branch"
-    concluded = (run.id for run in runs if run.hash and not run.experiment)
-    yield from zip(concluded, ("it is `latest`", "it is `previous`"), strict=False)
+    for name in ("latest", "previous", "last"):
+        with suppress(SteelyardError):  # there is none
+            yield Runs(database).find(name, suite), f"it is `{name}`"
     for finished, option in ((False, "--resume"), (True, "--retry-errors")):
-        if found := Runs(database).latest(suite, finished=finished):
-            yield found[0], f"`run {option}` would carry it on"
+        if found := Runs(database).to_carry_on(suite, finished=finished):
+            yield found, f"`run {option}` would carry it on"
     yield from ((run.id, "it may still be running") for run in runs if not run.hash and run.started > _ago(1))
     yield from ((event["run_id"], "it was rejected, and is in the inbox") for event in read_events(database, "finding"))
 

@@ -101,5 +101,5 @@ class Recorder:
     def finish(self, header: Run) -> Run:
         """The whole run as it is stored. It stays open to resuming if `header` says that it is unfinished."""
         self.flush()
-        self._database.change("UPDATE runs SET header = ? WHERE number = ?", rows.encode(header), self.number)
+        Runs(self._database).keep_header(header)
         return Runs(self._database).load(header.id)

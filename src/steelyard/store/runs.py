@@ -5,13 +5,16 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
+
+from pydantic_core import to_jsonable_python
 
 from steelyard.analysis.document import Document, from_json, to_json
 from steelyard.core.calls import Call
 from steelyard.core.case import Case
 from steelyard.core.errors import SteelyardError
-from steelyard.core.run import CaseRecord, Run, Sample, Usage
+from steelyard.core.run import CaseRecord, HeldTo, Run, RunWarning, Sample, Scope, Usage
 from steelyard.core.transcript import Attempt, Transcript
 from steelyard.store import rows
 from steelyard.store.database import Database
@@ -19,6 +22,8 @@ from steelyard.store.events import read_events
 
 _OF_THE_SUITE = "suite = ? AND json_extract(header, '$.experiment') IS NULL"
 """An experiment's variants measure something other than the suite as it is written."""
+_NOTICED = ("unknown_outputs", "dataset_note", "unknown_tool", "lax_check", "call_unread", "parameter_dropped")
+"""The codes of a run's own warnings. Older releases kept these only in the result document."""
 
 
 @dataclass(frozen=True)
@@ -47,18 +52,30 @@ class RunSummary:
     """The id of the baseline's run."""
 
 
+class _Listed(NamedTuple):
+    """Enough of a run to tell whether it is the one that a user means."""
+
+    id: str
+    scope: Scope
+    decision: str | None
+    fingerprints: str | None
+
+    @property
+    def is_settled(self) -> bool:
+        return self.decision in ("pass", "no_baseline")
+
+
 class Runs:
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def find(self, name: str, suite: str) -> str:
-        """The id of the run that `name` stands for: `latest`, `previous`, or the start of an id or a hash."""
-        if name in ("latest", "previous"):
-            query = f"""SELECT id FROM runs WHERE {_OF_THE_SUITE} AND hash IS NOT NULL
-                        ORDER BY number DESC LIMIT 1 OFFSET ?"""
-            if not (found := self._database.first(query, suite, int(name == "previous"))):
+        """The id of the run that `name` stands for: `latest`, `previous`, `last`, or the start of an id or a hash."""
+        if name in ("latest", "previous", "last"):
+            listed = (self._listed if name == "last" else self._without_looks)(suite, "hash IS NOT NULL")
+            if not (found := next(islice(listed, int(name == "previous"), None), None)):
                 raise SteelyardError(f"suite '{suite}' has no {name} run. Make one with `steelyard run`.")
-            return str(found[0])
+            return found.id
         query = """SELECT id, coalesce(hash, id) FROM runs
                    WHERE substr(id, 1, ?1) = ?2 OR substr(hash, 1, ?1) = ?2 ORDER BY number DESC"""
         matches = list(self._database.rows(query, len(name), name)) if name else []
@@ -79,12 +96,54 @@ class Runs:
             )
         return str(found[0])
 
-    def latest(self, suite: str, *, finished: bool) -> tuple[str, dict[str, Any]] | None:
-        """The id and the request of the suite's newest run that is, or is not, finished."""
-        query = f"""SELECT id, request FROM runs WHERE {_OF_THE_SUITE} AND finished = ? AND request != '{{}}'
-                    ORDER BY number DESC"""
-        found = self._database.first(query, suite, finished)
-        return (found[0], json.loads(found[1])) if found else None
+    def to_carry_on(self, suite: str, *, finished: bool, asked: Scope | None = None) -> str | None:
+        """The id of the run that --settle and --retry-errors mean or, if it is not `finished`, --resume.
+
+        That is the latest one, unless `asked` names the cases, tags or shard of another. A part of the suite that
+        passed does not hide a whole run of the same configuration that did not.
+        """
+        condition = f"finished = {int(finished)} AND request != '{{}}'"
+        if asked and (named := [name for name in ("cases", "tags", "shard") if getattr(asked, name)]):
+            for run in self._listed(suite, condition):
+                if all(getattr(run.scope, name) == getattr(asked, name) for name in named):
+                    return run.id
+        newest = None
+        for run in self._without_looks(suite, condition):
+            newest = newest or run
+            if run.fingerprints != newest.fingerprints or run.scope.shard:
+                break
+            if not run.scope.narrowed_by():
+                return newest.id if run.is_settled else run.id
+            if not run.is_settled:
+                break
+        return newest.id if newest else None
+
+    def _without_looks(self, suite: str, condition: str) -> Iterator[_Listed]:
+        """Leaves out runs of named cases, unless there are no others, and shards that a later run has superseded."""
+        found = superseded = False
+        for run in self._listed(suite, condition):
+            if not run.scope.cases and not (run.scope.shard and superseded):
+                found, superseded = True, not run.scope.shard
+                yield run
+        if not found:
+            yield from self._listed(suite, condition)
+
+    def _listed(self, suite: str, condition: str) -> Iterator[_Listed]:
+        """The suite's own runs, newest first."""
+        query = f"""SELECT id, json_extract(header, '$.scope'), decision, json_extract(header, '$.setup.fingerprints')
+                    FROM runs WHERE {_OF_THE_SUITE} AND {condition} ORDER BY number DESC"""
+        with self._decoding():
+            for run_id, scope, decision, fingerprints in self._database.rows(query, suite):
+                yield _Listed(run_id, rows.decode(Scope, scope or "{}"), decision, fingerprints)
+
+    def request(self, run_id: str) -> dict[str, Any]:
+        """What the run kept so that it can be carried on or merged."""
+        with self._decoding():
+            return rows.decode(dict, self._database.first("SELECT request FROM runs WHERE id = ?", run_id)[0])
+
+    def add_to_request(self, run_id: str, **fields: object) -> None:
+        text = json.dumps(self.request(run_id) | to_jsonable_python(fields))
+        self._database.change("UPDATE runs SET request = ? WHERE id = ?", text, run_id)
 
     def history(self, suite: str | None = None, limit: int = -1) -> list[RunSummary]:
         """Newest first."""
@@ -137,7 +196,22 @@ class Runs:
         """The run's number, and the run without its cases."""
         number, header = self._database.first("SELECT number, header FROM runs WHERE id = ?", run_id)
         with self._decoding():
-            return number, rows.decode(Run, header)
+            run = rows.decode(Run, header)
+            return number, run if run.held_to else self._completed_from_document(run)
+
+    def _completed_from_document(self, run: Run) -> Run:
+        """An older release's run, with the warnings that it had. If it met a baseline, it must meet one again."""
+        query = """SELECT json_extract(document, '$.warnings'), json_extract(document, '$.comparison.run_id')
+                   FROM runs WHERE id = ?"""
+        warnings, compared_with = self._database.first(query, run.id)
+        noticed = (each for each in rows.decode(list[RunWarning], warnings or "[]") if each.code in _NOTICED)
+        warnings = tuple(replace(each, quiet=False) for each in noticed)
+        return replace(run, warnings=warnings, held_to=HeldTo(required=compared_with is not None))
+
+    def keep_header(self, run: Run) -> None:
+        """Store what has changed about the run as a whole. Its cases and its usage are read from other rows."""
+        header = replace(run, cases=(), system_usage=Usage(), judge_usage={}, replayed_samples=0)
+        self._database.change("UPDATE runs SET header = ? WHERE id = ?", rows.encode(header), run.id)
 
     def load(self, run_id: str) -> Run:
         number, header = self.header(run_id)
@@ -177,6 +251,12 @@ class Runs:
         """The attempts as they are stored, for `Recorder.add_row`."""
         query = "SELECT case_id, repeat, figures, texts FROM samples WHERE run = ? ORDER BY case_id, repeat"
         return self._database.rows(query, self.number(run_id))
+
+    def actions(self, run_id: str) -> Iterator[Any]:
+        """The tool calls of each attempt, the holdout's too."""
+        with self._decoding():
+            for _, repeat, figures, texts in self.sample_rows(run_id):
+                yield rows.decode_attempt(repeat, figures, texts).output.actions
 
     def samples(self, run_id: str) -> Iterator[tuple[str, int, Sample]]:
         query = "SELECT case_id, repeat, figures FROM samples WHERE run = ?"

@@ -11,7 +11,7 @@ import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
@@ -31,8 +31,6 @@ from steelyard.store.runs import Runs
 FORMAT = 1
 
 _OPENING, _CLOSING = '"cases": [\n', "]}}"
-_ABOUT_INPUTS = ("unknown_outputs", "dataset_note")
-"""The warnings that come from reading the suite's files, and so cannot be worked out again from the results."""
 
 
 class CaseRows(NamedTuple):
@@ -49,8 +47,8 @@ class Head:
     run: Run
     """Without its cases."""
     request: dict[str, Any]
-    cautions: list[RunWarning]
-    """The warnings about its inputs, under the name that shard files have for them."""
+    cautions: list[RunWarning] = field(default_factory=list)
+    """Where an older release's file has the run's warnings."""
 
 
 @dataclass(frozen=True)
@@ -66,11 +64,9 @@ def stored_shard(database: Database, run_id: str) -> Shard:
     number, run = runs.header(run_id)
     if run.scope.shard is None:
         raise SteelyardError(f"run {run_id} is not a shard. Shards are made by `steelyard run --shard I/N`.")
-    request, decided = database.first("SELECT request, document IS NOT NULL FROM runs WHERE number = ?", number)
-    if not decided:
+    if database.first("SELECT document IS NULL FROM runs WHERE number = ?", number)[0]:
         run = replace(run, unfinished=run.unfinished or "it was interrupted")
-    warnings = [each for each in runs.document(run_id).warnings if each.code in _ABOUT_INPUTS] if decided else []
-    return Shard(run_id, Head(run, rows.decode(dict, request), warnings), lambda: _stored_cases(database, number))
+    return Shard(run_id, Head(run, runs.request(run_id)), lambda: _stored_cases(database, number))
 
 
 def shard_run_ids(database: Database, suite: str) -> list[str]:
@@ -123,7 +119,9 @@ def read_shard(path: Path, name: str) -> Shard:
             raise InputError(fault(path, None, message))
         if about["checksum"] != _checksum(about["head"], _cases_in_file(path)):
             raise ValueError("the checksum differs")
-        return Shard(name, rows.decode(Head, about["head"]), lambda: _cases_in_file(path))
+        head = rows.decode(Head, about["head"])
+        run = replace(head.run, warnings=(*head.run.warnings, *head.cautions))
+        return Shard(name, Head(run, head.request), lambda: _cases_in_file(path))
 
 
 def _cases_in_file(path: Path) -> Iterator[CaseRows]:

@@ -62,6 +62,6 @@ def broken_slices(run: Run, references: Sequence[Reference]) -> set[str]:
         pairing = Pairing(reference.run, run)
         measures: list[Paired[Any]] = [*pairing.rates, *pairing.means]
         for measure in (each for each in measures if not each.advisory):
-            shares = {case_id: measure.shares(case_id) for case_id in measure.pairs}
+            shares = dict(zip(measure.pairs, measure.shares(measure.pairs), strict=True))
             broken.update(case_id for case_id, (before, now) in shares.items() if before - now > 0.5 + EPSILON)
     return {name for case in run.measured if case.id in broken for name in case.slices}

@@ -86,8 +86,8 @@ class AutoRepeats:
     depth: Depth
 
     def rounds(self, schedule: Schedule) -> Iterator[Round]:
-        from steelyard.analysis.gate.case_verdicts import MANY
-        from steelyard.analysis.gate.doubts import cases_in_doubt, clearly_passes
+        from steelyard.analysis.gate.cases import MANY
+        from steelyard.analysis.gate.next_samples import cases_in_doubt, clearly_passes
 
         cases, references, depth = schedule.cases, schedule.references, self.depth
         known = {case.id: case.content_hash for each in references for case in each.run.measured}

@@ -8,6 +8,7 @@ from statistics import fmean, median
 from steelyard.analysis.changes import setting_changes
 from steelyard.analysis.document import CaseVerdict, Comparison, Difference, Obstacle
 from steelyard.analysis.gate import explain
+from steelyard.analysis.gate.cases import CaseMoves
 from steelyard.analysis.gate.demands import concessions, fewer_scored
 from steelyard.analysis.gate.drops import Drops
 from steelyard.analysis.gate.new_cases import new_cases
@@ -33,20 +34,15 @@ class Compared:
     gates_something: bool
     """Whether any gating measure could be compared."""
     cases: list[CaseVerdict]
+    """Only under `repeats: auto`."""
     smallest_visible_cases: dict[str, int | None]
-    """Like `cases`, only under `repeats: auto`."""
 
 
 def compare(reference: Reference, run: Run, moved_from: Reference | None = None) -> Compared:
     """`moved_from` is the target branch's baseline, if `reference` has replaced it on this branch."""
-    pairing = whole = Pairing(reference.run.even, run.even)
-    auto = None
-    if run.setup.max_repeats:
-        from steelyard.analysis.gate.auto_drops import AutoDrops
-
-        whole = Pairing(reference.run, run)
-        auto = AutoDrops(pairing, whole, reference.label)
-    drops = auto or Drops(pairing, reference.label)
+    cases = CaseMoves(reference.run, run)
+    drops = Drops(cases, reference.label)
+    pairing = drops.pairing
     limits = list(_hold_to_limits(pairing, reference.label))
     obstacles, warnings = concessions(pairing), list(fewer_scored(pairing))
     # The relaxed setting must itself have been approved, and it never excuses a run with nothing left to compare.
@@ -78,7 +74,7 @@ def compare(reference: Reference, run: Run, moved_from: Reference | None = None)
         details=setting_changes(reference.run.setup.settings, run.setup.settings, changed),
         differences=drops.differences + [each for each in limits if isinstance(each, Difference)],
         disagreements=pairing.disagreements,
-        new_cases=new_cases(whole),
+        new_cases=new_cases(cases.pairing if run.setup.max_repeats else pairing),
         smallest_visible_drop=drops.smallest_visible_drop,
         smallest_visible_shift=drops.smallest_visible_shift,
         moved=_describe_move(reference, moved_from) if moved_from else None,
@@ -86,23 +82,23 @@ def compare(reference: Reference, run: Run, moved_from: Reference | None = None)
         per_sample=per_sample(reference.run, measured),
     )
     obstacles += [each for each in limits if isinstance(each, Obstacle)]
-    cases, visible = (auto.case_verdicts, auto.smallest_visible_cases) if auto else ([], {})
-    return Compared(comparison, obstacles, warnings, pairing.gates_something, cases, visible)
+    verdicts = [each for found in cases.verdicts.values() for each in found] if run.setup.max_repeats else []
+    return Compared(comparison, obstacles, warnings, pairing.gates_something, verdicts, drops.smallest_visible_cases)
 
 
 def _describe_move(baseline: Reference, moved_from: Reference) -> str:
     """Who replaced the target branch's baseline, why, and what the new one gave up."""
-    pairing = Pairing(moved_from.run.even, baseline.run.even)
+    drops = Drops(CaseMoves(moved_from.run, baseline.run), moved_from.label)
     dropped = [
         explain.brief(each)
-        for each in Drops(pairing, moved_from.label).differences
+        for each in drops.differences
         if each.outcome == "regression" or (each.tag is None and each.worse)
     ]
     reason = f": {baseline.reason.rstrip('.')}" if baseline.reason else ""
     sentences = [
         f"The baseline was moved on this branch by {baseline.approved_by or 'someone unnamed'}{reason}.",
         f"Against the one that it replaces, {some(dropped, 10) if dropped else 'no rate that both share dropped'}.",
-        *(obstacle.message for obstacle in concessions(pairing)),
+        *(obstacle.message for obstacle in concessions(drops.pairing)),
     ]
     return " ".join(sentences)
 

@@ -7,13 +7,17 @@ from typing import Any
 
 from steelyard.analysis.document import Obstacle
 from steelyard.analysis.gate.pairs import Pairing
-from steelyard.analysis.gate.parts import lost_parts
 from steelyard.analysis.labels import label_parts
+from steelyard.analysis.measures import EPSILON
 from steelyard.checks.classification import PRECISION
 from steelyard.core.run import CaseRecord, CheckRecord, Run, RunWarning, Setup
 from steelyard.core.verdict import Counts, check_of
 from steelyard.core.words import counted, percent, some
+from steelyard.stats.breaks import standard_errors
+from steelyard.stats.pairs import Pair
 
+_CLEARLY_GONE = 2.5  # standard errors
+_RESULTS = ("pass", "fail", "measured")
 _MANY_SKIPPED = 5
 """Fewer can be most of a small suite by chance."""
 
@@ -52,7 +56,7 @@ MEAN_LOOSENED: dict[str, Callable[[Any, Any], bool]] = {
 def concessions(pairing: Pairing) -> list[Obstacle]:
     found = [*_settings(pairing.before.setup, pairing.now.setup), *_checks(pairing), *_cases(pairing)]
     named = {obstacle.check for obstacle in found if obstacle.check}
-    return found + [obstacle for obstacle in lost_parts(pairing) if obstacle.check not in named]
+    return found + [obstacle for obstacle in _lost_parts(pairing) if obstacle.check not in named]
 
 
 def fewer_scored(pairing: Pairing) -> Iterator[RunWarning]:
@@ -131,7 +135,7 @@ def _checks(pairing: Pairing) -> Iterator[Obstacle]:
 def _no_longer_scored(pairing: Pairing, name: str) -> Iterator[Obstacle]:
     scored, lost = _scored_and_lost(pairing, name)
     check = check_of(name, pairing.before.setup.checks)
-    # What errors take from a part is left to `lost_parts`.
+    # What errors take from a part is left to `_lost_parts`.
     reached = any(id in pairing.now.counts[check] for id in lost) if name == check else _skipped(pairing, name, lost)
     if reached and len(lost) == len(scored):
         message = f"The check {name} scored {counted(len(scored))} in the baseline and now scores none of them."
@@ -221,3 +225,57 @@ def _case_change(old: CaseRecord, new: CaseRecord, gated: dict[str, CheckRecord]
     if old.critical and (new.tolerance or 0) > (old.tolerance or 0):
         return "critical_loosened", "given a wider `tolerance`, though critical"
     return None
+
+
+def _lost_parts(pairing: Pairing) -> Iterator[Obstacle]:
+    """A part has no verdict where it was left out or its check has an error, so its own figure cannot fall there."""
+    before, now = pairing.before, pairing.now
+    precisions = {name for name, part in label_parts(before).items() if part.figure == PRECISION}
+    cases = {new.id: (old, new) for old, new in pairing.shared}
+    spoiled: dict[str, list[str]] = {}
+    for name, record in before.checks.items():
+        if name in before.setup.checks or name in precisions or record.advisory:
+            continue
+        check = check_of(name, before.setup.checks)
+        had, has = pairing.counts_before[name], pairing.now.counts.get(name, {})
+        ids = [id for id in pairing.comparable_cases(name) if id in had or id in has]
+        if erring := _lost_to_errors(check, {id: cases[id] for id in ids if id in had}):
+            spoiled[f"{name} ({len(erring):,} of {counted(len(ids))})"] = erring
+        given = {id: pair for id in ids if (pair := _times_given(name, check, *cases[id]))}
+        if sum(pair.drop for pair in given.values()) <= now.setup.gate.tolerance * len(given) + EPSILON:
+            continue
+        steady = now.setup.lab or (now.setup.deterministic and record.deterministic)
+        if steady or standard_errors(list(given.values())) > _CLEARLY_GONE:
+            gone = [id for id, pair in given.items() if pair.drop > 0]
+            yield Obstacle(
+                decision="needs_approval",
+                code="check_skipped",
+                message=f"The check {check} now leaves out its part {name} on {len(gone):,} of {counted(len(given))}, "
+                "so a drop there would not show.",
+                check=name,
+                cases=[id for id in gone if id not in pairing.holdout],
+            )
+    if spoiled:
+        yield Obstacle(
+            decision="failed" if now.setup.gate.errors_fail else "invalid",
+            code="part_errors",
+            message=f"Most samples of {some(list(spoiled))} ended in an error, so a drop there would not show.",
+            cases=sorted({id for ids in spoiled.values() for id in ids} - pairing.holdout),
+        )
+
+
+def _lost_to_errors(check: str, cases: dict[str, tuple[CaseRecord, CaseRecord]]) -> list[str]:
+    """The cases with errors, if those took most of them. A rare label's are too few for `max_error_rate` to notice."""
+    errors = {
+        id: [[sample.verdicts.get(check) == "error" for sample in case.samples] for case in both]
+        for id, both in cases.items()
+    }
+    rise = sum(sum(new) / len(new) - sum(old) / len(old) for old, new in errors.values())
+    several = sum(sum(new) for _, new in errors.values()) > 1  # one timeout can be all that a part has
+    return [id for id, (_, new) in errors.items() if any(new)] if several and rise > len(cases) / 2 else []
+
+
+def _times_given(part: str, check: str, *both: CaseRecord) -> Pair | None:
+    """Among the samples for which the check has a result."""
+    old, new = ([part in s.verdicts for s in case.samples if s.verdicts.get(check) in _RESULTS] for case in both)
+    return Pair(sum(old), len(old), sum(new), len(new)) if old and new else None

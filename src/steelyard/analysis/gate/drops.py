@@ -1,291 +1,152 @@
-"""The gate: which drops, of a whole check or within a tag, are regressions."""
+"""Each measure beside the baseline's, as a whole and within each tag: how far it moved, and whether that counts."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from statistics import fmean
-from typing import TYPE_CHECKING, NamedTuple, cast
 
-from steelyard.analysis.document import OWN_CHECKS, SYSTEM_ERRORS, Difference, Interval, Outcome
+from steelyard.analysis.document import SYSTEM_ERRORS, Difference
 from steelyard.analysis.gate import explain
-from steelyard.analysis.gate.pairs import Paired, Pairing
-from steelyard.analysis.gate.parts import PartNoise
+from steelyard.analysis.gate.cases import CaseMoves
+from steelyard.analysis.gate.noise import AutoNoise, Finding, FixedNoise, Noise, NoNoise
+from steelyard.analysis.gate.pairs import Paired, RateOrMean
 from steelyard.analysis.measures import EPSILON
-from steelyard.core.run import TESTABLE_DEPTH
 from steelyard.core.words import points
-from steelyard.stats.collapse import Noise, Shares, halved
 from steelyard.stats.intervals import change_interval, mean, mean_interval
 from steelyard.stats.pairs import Amounts, Pair
-from steelyard.stats.significance import (
-    ALLOWANCE,
-    Cause,
-    Significance,
-    cases_to_settle,
-    fewest_visible_breaks,
-    fewest_visible_falls,
-)
-
-if TYPE_CHECKING:
-    from steelyard.stats.means import MeanSignificance
-
-HALVED_BY_CHANCE = 0.1
-"""A tag that fell by half is inconclusive, unless noise does that to some tag in more than this share of runs."""
-_SMALL_TAG = 10  # larger ones hardly ever halve by chance
-
-RateOrMean = Paired[Pair] | Paired[Amounts]
-
-
-class _Move(NamedTuple):
-    """How some cases moved, in the measure's own units. `drop` and `gain` take more as better."""
-
-    shown: tuple[float, float]
-    drop: float
-    gain: Interval
-    tolerance: float
 
 
 class Drops:
-    """Weighs each measure of a run against the same one of an earlier run, under the newer run's settings."""
+    """Weighs a run against an earlier one, under the newer run's settings.
 
-    def __init__(self, pairing: Pairing, label: str) -> None:
-        self._pairing, self._label = pairing, label
-        self._gate, self._lab = pairing.now.setup.gate, pairing.now.setup.lab
-        rare = pairing.rare_checks - pairing.now.numeric_checks
-        self.rare = {m.name: m for m in pairing.rates if m.name in rare and self._tested(m)}
-        self._together = pairing.own_checks_together
-        self._checks = [*filter(None, [self._together]), *(m for m in pairing.rates if m.name not in self.rare)]
-        self._rates = [*self._checks, *pairing.error_rates]
-        self._measures: list[RateOrMean] = [*self._rates, *pairing.means]
-        # Advisory checks are a family of their own: adding one must not make the gate less sensitive.
-        self.families = {
-            advisory: {m.name: m.pairs for m in self._rates if m.advisory == advisory and self._tested(m)}
-            for advisory in (False, True)
-        }
-        self.significance = {
-            advisory: Significance(family, pairing.tags, ALLOWANCE.times(1 - self._share_of_means(advisory)))
-            for advisory, family in self.families.items()
-        }
+    `cases` has all the samples of both. Totals come from `pairing`, which has those that every case got.
+    """
+
+    def __init__(self, cases: CaseMoves, label: str) -> None:
+        self._cases, self._label = cases, label
+        self.pairing = pairing = cases.pairing.even
+        self._setup = pairing.now.setup
+        self._auto = bool(self._setup.max_repeats)
+        self._exact = NoNoise(pairing)
+        self._noisy = AutoNoise(pairing, cases) if self._auto else FixedNoise(pairing)
 
     @cached_property
     def differences(self) -> list[Difference]:
-        found = [difference for measure in self._measures for difference in self._weigh(measure)]
-        # The own checks together come first, and stand to each rare one as a whole check does to its tags.
-        together = found[0] if self._together else None
-        return found + [
-            self._difference(m, None, m.pairs, None if m.advisory else together) for m in self.rare.values()
-        ]
+        found = [difference for paired in self.pairing.wholes for difference in self._weigh(paired)]
+        # The cases' own checks together come first. They stand to each rare one as a whole check does to its tags.
+        red = bool(self.pairing.own_checks_together) and found[0].outcome == "regression"
+        rare = self.pairing.rare_rates.values()
+        return found + [self._difference(rate, None, red=red and not rate.advisory) for rate in rare]
 
     @cached_property
+    def smallest_visible_cases(self) -> dict[str, int | None]:
+        """By check, the fewest cases that must break for it to regress."""
+        rates = (rate for rate in self.pairing.pass_rates if rate.name != SYSTEM_ERRORS and not rate.precisions)
+        # Under `auto`, an advisory check's failures get no further samples, so no number could be promised.
+        return {rate.name: self._fewest_breaks(rate) for rate in rates if not (self._auto and rate.advisory)}
+
+    @property
     def smallest_visible_drop(self) -> dict[str, float | None]:
-        return {m.name: self._smallest_visible(m) for m in self._checks if m.name != SYSTEM_ERRORS and not m.precisions}
+        sizes = {rate.name: len(rate.pairs) for rate in self.pairing.pass_rates}
+        return {name: cases and cases / sizes[name] for name, cases in self.smallest_visible_cases.items()}
 
-    @cached_property
+    @property
     def smallest_visible_shift(self) -> dict[str, float | None]:
-        return {m.name: self._smallest_shift(m) for m in self._pairing.means if m.measure.checks}
+        return {mean.name: self._smallest_shift(mean) for mean in self.pairing.means if mean.measure.checks}
 
-    def _tested(self, measure: RateOrMean) -> bool:
-        return not (self._lab or measure.deterministic or self._gate.rule == "tolerance")
+    def _noise(self, paired: RateOrMean) -> Noise:
+        return self._noisy if self.pairing.is_noisy(paired) else self._exact
 
-    def _weigh(self, measure: RateOrMean) -> Iterator[Difference]:
-        whole = self._difference(measure, None, measure.pairs, None)
+    def _weigh(self, paired: RateOrMean) -> Iterator[Difference]:
+        whole = self._difference(paired, None, red=False)
         yield whole
-        if not measure.measure.by_tag or (measure.name == SYSTEM_ERRORS and not (whole.baseline or whole.current)):
-            return
-        for tag, ids in sorted(self._by_tag(measure).items()):
-            yield self._difference(measure, tag, ids, whole)
+        if paired.measure.by_tag and (paired.name != SYSTEM_ERRORS or whole.baseline or whole.current):
+            for tag in sorted(self.pairing.by_tag(paired)):
+                yield self._difference(paired, tag, red=whole.outcome == "regression")
 
-    def _by_tag(self, measure: RateOrMean) -> dict[str, list[str]]:
-        by_tag = defaultdict(list)
-        for case_id in measure.pairs:
-            for tag in self._pairing.tags[case_id]:
-                by_tag[tag].append(case_id)
-        return by_tag
-
-    def _difference(
-        self, measure: RateOrMean, tag: str | None, ids: Collection[str], whole: Difference | None
-    ) -> Difference:
-        drops = {id: measure.pairs[id].drop for id in ids}
+    def _difference(self, paired: RateOrMean, tag: str | None, *, red: bool) -> Difference:
+        """`red` says that the whole, of which this tag or rare check is a part, has regressed."""
+        drops = {id: paired.pairs[id].drop for id in self.pairing.ids(paired, tag)}
         gains = Counter(-drop for drop in drops.values())
-        is_rate = measure.is_rate
         # Means may be of any size, so rounding is measured against them.
-        rounding = EPSILON if is_rate else EPSILON * max(map(abs, gains))
-        shown, drop, (low, high), tolerance = self._move(measure, ids, gains)
-        moved = [(drop, id) for id, drop in drops.items() if drop and id not in self._pairing.holdout]
-        allowed = points(self._gate.tolerance) if is_rate else f"{tolerance:.3g}"
+        rounding = EPSILON if paired.is_rate else EPSILON * max(map(abs, gains))
+        drop, (low, high) = -mean(gains), (change_interval if paired.is_rate else mean_interval)(gains)
+        before, now = self._shown(paired, tag)
+        tolerance, noise = self.pairing.tolerance(paired, tag), self._noise(paired)
 
-        p = None
-        outcome: Outcome
-        if self._lab and is_rate and min(gains) < 0:
-            outcome, why = "regression", explain.IN_THE_LAB
-        elif measure.precisions and drop <= rounding and shown[1] < shown[0] - rounding:
-            outcome, why = "within_tolerance", explain.LEFT_TO_RECALL
+        if self._setup.lab and paired.is_rate and min(gains) < 0:
+            found = Finding("regression", why=explain.IN_THE_LAB)
+        elif paired.precisions and drop <= rounding and now < before - rounding:
+            found = Finding("within_tolerance", why=explain.LEFT_TO_RECALL)
         elif abs(drop) <= rounding:
-            outcome, why = "same", ""
+            found = Finding("same")
         elif drop < 0:
-            clear = low > 0 or not self._tested(measure)
-            outcome, why = ("better", "") if clear else ("within_noise", explain.UNCLEAR_GAIN)
+            clear = low > 0 or noise is self._exact
+            found = Finding("better") if clear else Finding("within_noise", why=explain.UNCLEAR_GAIN)
         elif drop <= tolerance + rounding:
-            outcome, why = "within_tolerance", explain.within_tolerance(allowed)
-        elif not self._tested(measure):
-            outcome, why = "regression", explain.untested(self._gate, allowed)
-        elif tag is None and measure.name not in self.rare:
-            outcome, p, why = self._test_whole(measure)
-            if outcome == "inconclusive" and self._part_noise.explains(measure.name, p or 0):
-                outcome, why = "within_noise", explain.tested(Cause("noise", p or 1), in_tag=False)
+            allowed = points(self._setup.gate.tolerance) if paired.is_rate else f"{tolerance:.3g}"
+            found = Finding("within_tolerance", why=explain.within_tolerance(allowed))
+        elif tag is None and paired.name not in self.pairing.rare_rates:
+            found = noise.of_whole(paired)
         else:
-            outcome, p, why = self._test_part(measure, tag, ids, red=bool(whole and whole.outcome == "regression"))
+            found = noise.of_part(paired, tag, red=red)
 
+        moved = [(drop, id) for id, drop in drops.items() if drop and id not in self.pairing.holdout]
         difference = Difference(
-            check=measure.name,
+            check=paired.name,
             tag=tag,
-            baseline=shown[0],
-            current=shown[1],
-            p=p,
-            outcome=outcome,
-            cases=len(ids),
-            interval=None if measure.precisions else (-high, -low) if measure.measure.lower_is_better else (low, high),
+            baseline=before,
+            current=now,
+            p=found.p,
+            outcome=found.outcome,
+            cases=len(drops),
+            interval=None if paired.precisions else (-high, -low) if paired.measure.lower_is_better else (low, high),
             broke=[id for _, id in sorted((-drop, id) for drop, id in moved if drop > 0)],
             fixed=[id for _, id in sorted((drop, id) for drop, id in moved if drop < 0)],
             worse=drop > rounding,
-            advisory=measure.advisory,
-            of_mean=not is_rate and bool(measure.measure.checks),
+            advisory=paired.advisory,
+            of_mean=not paired.is_rate and bool(paired.measure.checks),
         )
-        return replace(difference, explanation=f"{explain.movement(difference, gains, self._label)} {why}".strip())
+        explanation = f"{explain.movement(difference, gains, self._label)} {found.why}".strip()
+        difference = replace(difference, explanation=explanation)
+        return self._with_verdicts(difference, paired) if self._auto and noise is self._noisy else difference
 
-    @cached_property
-    def _part_noise(self) -> PartNoise:
-        return PartNoise(self._pairing)
+    def _with_verdicts(self, difference: Difference, paired: RateOrMean) -> Difference:
+        """Under `auto`, name only the cases whose move was confirmed, and let them decide where they can."""
+        inside = set(self.pairing.ids(paired, difference.tag))
+        cases = [each for each in self._cases.verdicts[paired.name] if each.id in inside]
+        broke, fixed, flaky, unconfirmed = (
+            [each.id for each in cases if each.verdict == verdict]
+            for verdict in ("broke", "fixed", "flaky", "unconfirmed")
+        )
+        difference = replace(difference, broke=broke, fixed=fixed, flaky=flaky + unconfirmed)
+        found = self._noisy.of_cases(paired, difference.tag)
+        if found is None or (difference.outcome == "regression" and found.outcome != "regression"):
+            return difference
+        difference = replace(difference, outcome=found.outcome, p=found.p)
+        return replace(difference, worse=True, explanation=explain.by_cases(difference, cases, self._label))
 
-    def _move(self, measure: RateOrMean, ids: Collection[str], gains: Mapping[float, int]) -> _Move:
-        before, now = map(fmean, zip(*(measure.pairs[id].means for id in ids), strict=True))
-        rules = measure.measure
-        top = 1 if measure.is_rate else 0
-        shown = (top - before, top - now) if rules.lower_is_better else (before, now)
-        if given := measure.precisions:
-            shown, room = (given.before.precision, given.now.precision), given.room(self._gate.tolerance)
-            return _Move(shown, -mean(gains), change_interval(gains), room / len(ids))
-        if measure.is_rate:
-            return _Move(shown, -mean(gains), change_interval(gains), self._gate.tolerance)
-        scale = fmean(rules.spans[id] for id in ids) if rules.spans else abs(before)
-        tolerance = self._gate.tolerance * scale if rules.tolerance is None else rules.tolerance
-        return _Move(shown, -mean(gains), mean_interval(gains), tolerance)
+    def _shown(self, paired: RateOrMean, tag: str | None) -> tuple[float, float]:
+        """The figure before and now, in the measure's own units and direction."""
+        if paired.precisions:
+            return paired.precisions.before.precision, paired.precisions.now.precision
+        before, now = map(fmean, zip(*(paired.pairs[id].means for id in self.pairing.ids(paired, tag)), strict=True))
+        top = 1 if paired.is_rate else 0
+        return (top - before, top - now) if paired.measure.lower_is_better else (before, now)
 
-    def _test_whole(self, measure: RateOrMean) -> tuple[Outcome, float | None, str]:
-        cause = self._tests(measure).of_check(measure.name)
-        why = explain.tested(cause, in_tag=False)
-        if cause.real:
-            return "regression", cause.p, why
-        if not measure.is_rate:
-            return "inconclusive", cause.p, f"{why} {explain.MORE_EVIDENCE}"
-        rate = cast("Paired[Pair]", measure)
-        pairs = rate.pairs.values()
-        advice = explain.how_to_settle(cause, pairs, cases_to_settle(pairs, self._rivals(rate)))
-        return "inconclusive", cause.p, f"{why} {advice}"
-
-    def _test_part(
-        self, measure: RateOrMean, tag: str | None, ids: Collection[str], *, red: bool
-    ) -> tuple[Outcome, float | None, str]:
-        """A tag, or a rare check. Once the whole is `red` anyway, each part that really fell is named."""
-        if tag is not None:
-            cause = self._tests(measure).of_tag(measure.name, tag, must_stand_out=not red)
-        elif len(ids) > 1:
-            cause = self._rare_tests[measure.advisory].of_tag(OWN_CHECKS, measure.name, must_stand_out=not red)
-        else:
-            cause = Cause("noise", 1.0)  # whichever case breaks, it is the whole of some check
-        if cause.real:
-            return "regression", cause.p, explain.tested(cause, in_tag=True)
-        if not red and halved(shares := [measure.shares(id) for id in ids]):
-            noise, parts = self._noise[measure.advisory]
-            if noise[None if tag is None else measure.name].chance_of(shares) * max(parts, 1) <= HALVED_BY_CHANCE:
-                return "inconclusive", cause.p, f"{explain.HALVED} {explain.MORE_EVIDENCE}"
-        return "within_noise", cause.p, explain.TOO_RARE if tag is None else explain.tested(cause, in_tag=True)
-
-    def _tests(self, measure: RateOrMean) -> "Significance | MeanSignificance":
-        return (self.significance if measure.is_rate else self._mean_tests)[measure.advisory]
-
-    @cached_property
-    def _mean_tests(self) -> "dict[bool, MeanSignificance]":
-        from steelyard.stats.means import ON_TOP, MeanSignificance  # numpy is slow to import; most runs test nothing
-
-        tests = {}
-        for advisory in (False, True):
-            family = {m.name: m.pairs for m in self._pairing.means if m.advisory == advisory and self._tested(m)}
-            share = self._share_of_means(advisory)
-            tests[advisory] = MeanSignificance(family, self._pairing.tags, ALLOWANCE.times(share) if share else ON_TOP)
-        return tests
-
-    def _share_of_means(self, advisory: bool) -> float:
-        """Every check that varies has an equal part of the allowance for false alarms, be it a rate or a mean."""
-        if not (means := self._varying_means[advisory]):
-            return 0.0
-        rare = [pair for m in self.rare.values() if m.advisory == advisory for pair in m.pairs.values()]
-        rates = [rare, *(list(pairs.values()) for pairs in self.families[advisory].values())]
-        return means / (means + sum(any(pair.varies for pair in pairs) for pairs in rates))
-
-    @cached_property
-    def _varying_means(self) -> Counter[bool]:
-        """How many checks' means are tested in each family."""
-        means = (m for m in self._pairing.means if m.measure.checks and self._tested(m))
-        return Counter(m.advisory for m in means if any(p.varies for p in m.pairs.values()))
-
-    @cached_property
-    def _rare_tests(self) -> dict[bool, Significance]:
-        """The rare checks as the tags of one check. Tested as checks, they would take time as cases times names."""
-        tests = {}
-        for advisory in (False, True):
-            results = [(m, id) for m in self.rare.values() if m.advisory == advisory for id in m.pairs]
-            pairs = {str(place): m.pairs[id] for place, (m, id) in enumerate(results)}
-            tags = {str(place): (m.name,) for place, (m, _) in enumerate(results) if len(m.pairs) > 1}
-            tests[advisory] = Significance(
-                {OWN_CHECKS: pairs}, tags, ALLOWANCE.times(1 - self._share_of_means(advisory))
-            )
-        return tests
-
-    @cached_property
-    def _noise(self) -> dict[bool, tuple[dict[str | None, Noise], int]]:
-        """For each family: each measure's noise, None's being the rare checks', and how many parts it could halve."""
-        found = {}
-        for advisory in (False, True):
-            rare: list[Shares] = [m.shares(id) for m in self.rare.values() if m.advisory == advisory for id in m.pairs]
-            noise: dict[str | None, Noise] = {None: Noise(rare)}
-            parts = sum(m.advisory == advisory for m in self.rare.values()) if noise[None] else 0
-            for measure in (m for m in self._measures if m.advisory == advisory and self._tested(m)):
-                noise[measure.name] = Noise([measure.shares(id) for id in measure.pairs])
-                if noise[measure.name]:
-                    tags = self._by_tag(measure).values()
-                    parts += sum(0 < sum(measure.shares(id)[0] for id in ids) <= _SMALL_TAG for ids in tags)
-            found[advisory] = noise, parts
-        return found
-
-    def _rivals(self, measure: RateOrMean) -> int:
-        """The checks that share the measure's level. One that never varies takes none of it."""
-        family = self.families[measure.advisory]
-        others = sum(any(p.varies for p in pairs.values()) for name, pairs in family.items() if name != measure.name)
-        itself = not measure.is_rate and any(pair.varies for pair in measure.pairs.values())
-        return 1 + others + self._varying_means[measure.advisory] - itself
-
-    def _smallest_visible(self, measure: Paired[Pair]) -> float | None:
-        pairs = measure.pairs.values()
-        breaks = 1 if self._lab else math.floor(self._gate.tolerance * len(pairs) + EPSILON) + 1
-        if self._tested(measure):
-            breaks = max(breaks, fewest_visible_breaks(pairs, self._rivals(measure)))
-        can_break = sum(pair.passed_before > 0 for pair in pairs)
-        return breaks / len(pairs) if breaks <= can_break else None
-
-    def _smallest_shift(self, measure: Paired[Amounts]) -> float | None:
-        """A mean has no pass and fail, so a case breaks by falling from the baseline's best value to its worst."""
-        pairs, tolerance = measure.pairs.values(), self._move(measure, measure.pairs, {0.0: 1}).tolerance
-        levels = [pair.means[0] for pair in pairs]
-        # Where all are alike they fall to 0, and a count of faults that is 0 rises to 1.
-        fall = max(levels) - min(levels) or abs(levels[0]) or float(measure.measure.lower_is_better)
-        if not fall:
+    def _fewest_breaks(self, rate: Paired[Pair]) -> int | None:
+        if (beyond_noise := self._noise(rate).fewest_breaks(rate)) is None:
             return None
-        if not self._tested(measure):
-            return tolerance
-        repeats = round(fmean(len(pair.now) for pair in pairs))
-        if self._pairing.now.setup.max_repeats:  # a case that falls gets more
-            repeats = max(repeats, TESTABLE_DEPTH)
-        cases = fewest_visible_falls(pairs, self._rivals(measure), fall, repeats)
-        return max(tolerance, cases * fall / len(pairs)) if cases <= len(pairs) else None
+        tolerated = 0 if self._setup.lab else math.floor(self._setup.gate.tolerance * len(rate.pairs) + EPSILON)
+        breaks = max(beyond_noise, tolerated + 1)
+        return breaks if breaks <= sum(pair.passed_before > 0 for pair in rate.pairs.values()) else None
+
+    def _smallest_shift(self, paired: Paired[Amounts]) -> float | None:
+        """A mean has no pass and fail, so a case breaks by falling from the baseline's best value to its worst."""
+        levels = [pair.means[0] for pair in paired.pairs.values()]
+        # Where all are alike they fall to 0, and a count of faults that is 0 rises to 1.
+        fall = max(levels) - min(levels) or abs(levels[0]) or float(paired.measure.lower_is_better)
+        shift = self._noise(paired).smallest_shift(paired, fall) if fall else None
+        return None if shift is None else max(shift, self.pairing.tolerance(paired, None))

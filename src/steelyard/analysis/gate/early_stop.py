@@ -1,15 +1,15 @@
 """Whether a run's first repeat is so quiet that the others can be skipped."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 from steelyard.analysis.assess import assess
-from steelyard.analysis.document import MEAN_ERROR, CheckResult, Difference, Document
+from steelyard.analysis.document import MEAN_ERROR, Difference
+from steelyard.analysis.gate.cases import CaseMoves
 from steelyard.analysis.gate.drops import Drops
-from steelyard.analysis.gate.pairs import Pairing
+from steelyard.analysis.gate.next_samples import limit_at_risk
 from steelyard.analysis.references import Reference, References
-from steelyard.core.run import MeanRules, Run
+from steelyard.core.run import Run
 from steelyard.stats.significance import Significance
 
 SUSPICIOUS = 0.2
@@ -30,35 +30,11 @@ def nothing_suspicious(run_so_far: Run, references: Sequence[Reference]) -> bool
     return not any(_hints_at_a_drop(reference, run) for reference in references)
 
 
-def limit_at_risk(run: Run, document: Document) -> bool:
-    gating = {name: result for name, result in document.checks.items() if not result.advisory}
-    errors = [(document.system_errors, document.samples)]
-    errors += [(result.errors, document.samples - result.skipped) for result in gating.values()]
-    if document.score:
-        errors.append((document.score.errors, document.score.errors + document.score.n))
-    if any(count > total * run.setup.gate.max_error_rate / 2 for count, total in errors):
-        return True
-    if any(_may_cross(result, run.checks[name].mean_rules) for name, result in gating.items()):
-        return True
-    # With no failure at all there is no sign of risk; else a floor of 100% would forbid every early stop.
-    return any(
-        result.failed and interval[0] < (run.checks[name].min_rate or 0)
-        for name, result in gating.items()
-        if (interval := result.rate_interval or result.interval)
-    )
-
-
-def _may_cross(result: CheckResult, rules: MeanRules) -> bool:
-    low, high = result.interval or (-math.inf, math.inf)
-    return (rules.min_mean is not None and low < rules.min_mean) or (
-        rules.max_mean is not None and high > rules.max_mean
-    )
-
-
 def _hints_at_a_drop(reference: Reference, run: Run) -> bool:
-    pairing = Pairing(reference.run, run)
-    drops = Drops(pairing, reference.label)
-    tested, everywhere = drops.families[False], drops.significance[False]
+    drops = Drops(CaseMoves(reference.run, run), reference.label)
+    pairing = drops.pairing
+    tested = {rate.name: rate.pairs for rate in pairing.common_rates if pairing.is_noisy(rate) and not rate.advisory}
+    everywhere = Significance(tested, pairing.tags)
     # One repeat says little about one case, but failures that crowd into a tag where the baseline had none do.
     sound = {
         check: {id: pair for id, pair in pairs.items() if pair.passed_before == pair.before}
@@ -68,7 +44,7 @@ def _hints_at_a_drop(reference: Reference, run: Run) -> bool:
 
     def hints(difference: Difference) -> bool:
         check, tag = difference.check, difference.tag
-        if check in drops.rare or (check == MEAN_ERROR and "score.exact" in tested):
+        if check in pairing.rare_rates or (check == MEAN_ERROR and "score.exact" in tested):
             return difference.p is not None and difference.p < SUSPICIOUS
         if check not in tested or everywhere.tests.within_cases(check, tag) < SUSPICIOUS:
             return True

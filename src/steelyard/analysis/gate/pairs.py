@@ -2,27 +2,54 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Generic, TypeVar
+from statistics import fmean
+from typing import Generic, NamedTuple, TypeVar
 
 from steelyard.analysis import measures
 from steelyard.analysis.changes import Changes
 from steelyard.analysis.document import OWN_CHECKS, SYSTEM_ERRORS, unused_name
-from steelyard.analysis.gate.precision import Precisions, not_given_wrongly, precisions
-from steelyard.analysis.labels import LabelPart, label_parts
-from steelyard.analysis.measures import Measure
+from steelyard.analysis.labels import LabelPart, label_parts, part_name
+from steelyard.analysis.measures import EPSILON, Measure
 from steelyard.analysis.scores.metrics import scores_of
-from steelyard.checks.classification import PRECISION
-from steelyard.core.run import CaseRecord, Run
+from steelyard.checks.classification import PRECISION, RECALL
+from steelyard.core.run import CaseRecord, Run, Sample
 from steelyard.core.verdict import CountsByCheck, check_of
-from steelyard.stats.collapse import Shares
+from steelyard.stats.collapse import Shares, halved
 from steelyard.stats.pairs import Amounts, Pair
 
 RARE = 0.05
-"""An own check on less than this share of the cases that bring any is tested like a tag. That bounds the others."""
+"""A check written in cases is rare if less than this share of the cases with such checks have it."""
 
 P = TypeVar("P", Pair, Amounts)
+
+
+class Given(NamedTuple):
+    """How many cases were given a label. With repeats, a case can count in part."""
+
+    rightly: float
+    wrongly: float
+
+    @property
+    def precision(self) -> float:
+        return self.rightly / (self.rightly + self.wrongly)
+
+
+class Precisions(NamedTuple):
+    """A label's precision in both runs.
+
+    The answers that give a label differ from run to run, so they cannot be paired. The cases that expect another label
+    can: precision falls when more of those are given this one. So the gate tests those.
+    """
+
+    before: Given
+    now: Given
+
+    def room(self, tolerance: float) -> float:
+        """How many more cases may be given the label wrongly before precision has fallen by the tolerance."""
+        lowest = self.before.precision - tolerance
+        return max(0.0, self.now.rightly * (1 / lowest - 1) - self.before.wrongly) if lowest > 0 else float("inf")
 
 
 @dataclass(frozen=True)
@@ -47,11 +74,34 @@ class Paired(Generic[P]):
     def is_rate(self) -> bool:
         return all(isinstance(pair, Pair) for pair in self.pairs.values())
 
-    def shares(self, case_id: str) -> Shares:
-        """How well the case did, from 0 to 1. A mean without a known scale is placed among the other cases'."""
-        before, now = self.pairs[case_id].means
+    @cached_property
+    def varies(self) -> bool:
+        return any(pair.varies for pair in self.pairs.values())
+
+    def shares(self, ids: Iterable[str]) -> list[Shares]:
+        """How well each of these cases did before and now, from 0 to 1."""
+        return [self.pairs[id].means if self.is_rate else self._placed(id) for id in ids]
+
+    def halved(self, ids: Iterable[str]) -> bool:
+        """Whether these cases together lost half of what they had."""
+        if given := self.precisions:
+            return given.now.precision <= given.before.precision / 2 + EPSILON
+        return halved(self.shares(ids))
+
+    def tolerance(self, ids: Collection[str], share: float) -> float:
+        """What `gate.tolerance`, given as `share`, comes to for the mean drop of these cases."""
+        if self.precisions:
+            return self.precisions.room(share) / len(ids)
         if self.is_rate:
-            return before, now
+            return share
+        if self.measure.tolerance is not None:
+            return self.measure.tolerance
+        spans = self.measure.spans
+        return share * abs(fmean(spans[id] if spans else self.pairs[id].means[0] for id in ids))
+
+    def _placed(self, case_id: str) -> Shares:
+        """A mean is placed on its scale, or else among the other cases' means."""
+        before, now = self.pairs[case_id].means
         worst, best = (-spans[case_id], 0.0) if (spans := self.measure.spans) else self._range
         return max(0.0, (before - worst) / (best - worst or 1)), max(0.0, (now - worst) / (best - worst or 1))
 
@@ -61,10 +111,22 @@ class Paired(Generic[P]):
         return min(means), max(means)
 
 
+RateOrMean = Paired[Pair] | Paired[Amounts]
+
+
 @dataclass(frozen=True)
 class Pairing:
+    """The measures of two runs, paired case by case."""
+
     before: Run
     now: Run
+    _by_tag: dict[str, dict[str, list[str]]] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def even(self) -> "Pairing":
+        """The same on the samples that every case has, from which totals are taken."""
+        unchanged = self.before.even is self.before and self.now.even is self.now
+        return self if unchanged else Pairing(self.before.even, self.now.even)
 
     @cached_property
     def changes(self) -> Changes:
@@ -109,11 +171,11 @@ class Pairing:
 
     def _left_unjudged(self, case_id: str, judge: str) -> bool:
         """By `--judge-sample`, and not because its tags changed."""
-        case, tags = self._cases_now[case_id], self.now.setup.checks[judge].tags
+        case, tags = self.cases_now[case_id], self.now.setup.checks[judge].tags
         return judge not in case.samples[0].verdicts and (not tags or not set(tags).isdisjoint(case.tags))
 
     @cached_property
-    def _cases_now(self) -> dict[str, CaseRecord]:
+    def cases_now(self) -> dict[str, CaseRecord]:
         return {case.id: case for case in self.now.measured}
 
     @cached_property
@@ -180,6 +242,51 @@ class Pairing:
         return rare
 
     @cached_property
+    def rare_rates(self) -> dict[str, Paired[Pair]]:
+        """Those of the rare checks that have noise. Each is tested like a tag, so that they cannot dull the others."""
+        rare = self.rare_checks - self.now.numeric_checks
+        return {rate.name: rate for rate in self.rates if rate.name in rare and self.is_noisy(rate)}
+
+    @cached_property
+    def pass_rates(self) -> list[Paired[Pair]]:
+        """`rates`, with the cases' own checks together in place of the rare ones."""
+        return [*filter(None, [self.own_checks_together]), *(r for r in self.rates if r.name not in self.rare_rates)]
+
+    @property
+    def common_rates(self) -> list[Paired[Pair]]:
+        return [*self.pass_rates, *self.error_rates]
+
+    @property
+    def wholes(self) -> list[RateOrMean]:
+        """Every measure that is tested as a whole, and then tag by tag: all but `rare_rates`."""
+        return [*self.common_rates, *self.means]
+
+    @cached_property
+    def labels(self) -> dict[str, LabelPart]:
+        return label_parts(self.now)
+
+    def is_noisy(self, paired: RateOrMean) -> bool:
+        """Whether a drop of it is tested for noise."""
+        return not (self.now.setup.lab or paired.deterministic or self.now.setup.gate.rule == "tolerance")
+
+    def by_tag(self, paired: RateOrMean) -> dict[str, list[str]]:
+        """The measure's cases in each tag."""
+        if paired.name not in self._by_tag:
+            found = self._by_tag[paired.name] = {}
+            for case_id in paired.pairs:
+                for tag in self.tags[case_id]:
+                    found.setdefault(tag, []).append(case_id)
+        return self._by_tag[paired.name]
+
+    def ids(self, paired: RateOrMean, tag: str | None) -> Collection[str]:
+        """The measure's cases in a tag, or with None all of them."""
+        return paired.pairs if tag is None else self.by_tag(paired)[tag]
+
+    def tolerance(self, paired: RateOrMean, tag: str | None) -> float:
+        """How far those cases may fall on average, in the units of their `pairs`."""
+        return paired.tolerance(self.ids(paired, tag), self.now.setup.gate.tolerance)
+
+    @cached_property
     def disagreements(self) -> list[str]:
         """The shared cases on which the runs have no score, or for some check no verdict, in common."""
         apart = {
@@ -233,7 +340,7 @@ class Pairing:
             name: self._rate(measures.pass_rate(self.now, name), self.comparable_cases(name))
             for name in self.now.checks
         }
-        rates |= {name: self._label_rate(rates[name], part) for name, part in label_parts(self.now).items()}
+        rates |= {name: self._label_rate(rates[name], part) for name, part in self.labels.items()}
         # In the lab, a failure that the baseline does not hold is a new one, wherever it is.
         for name, rate in rates.items() if self.now.setup.lab else ():
             for id, counts in self.now.counts[name].items():
@@ -245,8 +352,8 @@ class Pairing:
         if part.figure != PRECISION:
             return replace(rate, measure=replace(rate.measure, by_tag=False))
         ids = self.comparable_cases(rate.name)
-        found = precisions(part, map(self._shared_by_id.__getitem__, ids))
-        return replace(self._rate(not_given_wrongly(self.now, part), ids if found else ()), precisions=found)
+        found = _precisions(part, map(self._shared_by_id.__getitem__, ids))
+        return replace(self._rate(_not_given_wrongly(self.now, part), ids if found else ()), precisions=found)
 
     def _check_error_rates(self) -> Iterator[Paired[Pair]]:
         """Errors that count as failures are not counted again here, nor are a part's, which are its check's too."""
@@ -268,3 +375,28 @@ class Pairing:
             for id in self.comparable_cases(name) if check.own and not check.advisory else ():
                 by_case[id].append(name)
         return dict(by_case)
+
+
+def _not_given_wrongly(run: Run, part: LabelPart) -> Measure:
+    given, expected = (part_name(part.check, part.label, figure) for figure in (PRECISION, RECALL))
+
+    def passes(case: CaseRecord) -> list[bool]:
+        return [given not in sample.verdicts for sample in _graded(case, part) if expected not in sample.verdicts]
+
+    return Measure(given, passes, checks=[given], advisory=run.checks[given].advisory, by_tag=False)
+
+
+def _precisions(part: LabelPart, cases: Iterable[tuple[CaseRecord, CaseRecord]]) -> Precisions | None:
+    """None if either run never gave the label. If it is the later one, the label's recall shows that."""
+    name = part_name(*part)
+    graded = [both for pair in cases if all(both := [_graded(case, part) for case in pair])]
+
+    def share(side: int, status: str) -> float:
+        return sum(sum(s.verdicts.get(name) == status for s in both[side]) / len(both[side]) for both in graded)
+
+    before, now = (Given(share(side, "pass"), share(side, "fail")) for side in (0, 1))
+    return Precisions(before, now) if any(before) and any(now) else None
+
+
+def _graded(case: CaseRecord, part: LabelPart) -> list[Sample]:
+    return [sample for sample in case.samples if sample.verdicts.get(part.check) in ("pass", "fail")]

@@ -1,14 +1,15 @@
 """Under `repeats: auto`: where more samples could change the decision."""
 
+import math
 from collections.abc import Sequence
 
 from steelyard.analysis.assess import assess
-from steelyard.analysis.gate.case_verdicts import find_moves
-from steelyard.analysis.gate.early_stop import limit_at_risk
+from steelyard.analysis.document import CheckResult, Document
+from steelyard.analysis.gate.cases import CaseMoves
 from steelyard.analysis.gate.flaky_judges import with_steady_judges
 from steelyard.analysis.gate.pairs import Pairing
 from steelyard.analysis.references import Reference, References
-from steelyard.core.run import Run
+from steelyard.core.run import MeanRules, Run
 from steelyard.stats.breaks import lone_failures_p
 
 _SHAKY = 0.03
@@ -21,8 +22,8 @@ def cases_in_doubt(run: Run, references: Sequence[Reference], most: int) -> dict
     taken = {case.id: len(case.samples) for case in run.measured}
     wanted: dict[str, int] = {}
     for reference in references:
-        for moves in find_moves(Pairing(reference.run, run)).values():
-            for id, more, limit in () if moves.measure.advisory else moves.wanted(most):
+        for moves in CaseMoves(reference.run, run).by_measure.values():
+            for id, more, limit in () if moves.paired.advisory else moves.wanted(most):
                 if taken[id] < limit:
                     wanted[id] = max(wanted.get(id, 0), min(taken[id] + more, limit))
     return wanted
@@ -42,3 +43,28 @@ def _sound_cases_fail(pairing: Pairing) -> bool:
     rates = [rate for rate in pairing.rates if not rate.advisory and rate.name not in pairing.rare_checks]
     varying = [rate.pairs.values() for rate in rates if any(pair.varies for pair in rate.pairs.values())]
     return any(lone_failures_p(pairs) < _SHAKY / len(varying) for pairs in varying)
+
+
+def limit_at_risk(run: Run, document: Document) -> bool:
+    gating = {name: result for name, result in document.checks.items() if not result.advisory}
+    errors = [(document.system_errors, document.samples)]
+    errors += [(result.errors, document.samples - result.skipped) for result in gating.values()]
+    if document.score:
+        errors.append((document.score.errors, document.score.errors + document.score.n))
+    if any(count > total * run.setup.gate.max_error_rate / 2 for count, total in errors):
+        return True
+    if any(_may_cross(result, run.checks[name].mean_rules) for name, result in gating.items()):
+        return True
+    # With no failure at all there is no sign of risk; else a floor of 100% would always ask for more samples.
+    return any(
+        result.failed and interval[0] < (run.checks[name].min_rate or 0)
+        for name, result in gating.items()
+        if (interval := result.rate_interval or result.interval)
+    )
+
+
+def _may_cross(result: CheckResult, rules: MeanRules) -> bool:
+    low, high = result.interval or (-math.inf, math.inf)
+    return (rules.min_mean is not None and low < rules.min_mean) or (
+        rules.max_mean is not None and high > rules.max_mean
+    )

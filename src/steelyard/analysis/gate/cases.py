@@ -1,4 +1,4 @@
-"""Under `repeats: auto`: which cases broke, which were fixed, which are only flaky, and which need more samples."""
+"""What became of each case: the one place that says whether it broke, was fixed, is only flaky or is still in doubt."""
 
 import math
 from collections import defaultdict
@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import cast
 
 from steelyard.analysis.document import CaseVerdict
-from steelyard.analysis.gate.drops import RateOrMean
-from steelyard.analysis.gate.pairs import Pairing
+from steelyard.analysis.gate.pairs import Pairing, RateOrMean
+from steelyard.core.run import Run
 from steelyard.core.words import counted, number
 from steelyard.stats.breaks import Breaks, Evidence, as_passes, can_break, mirrored, samples_to_clear
 from steelyard.stats.pairs import Amounts, Pair
@@ -17,19 +17,23 @@ from steelyard.stats.significance import LOPSIDED
 
 SURE = 0.9
 """A case is called broken, or fixed, from this chance on."""
+RED_ODDS, DOUBTFUL_ODDS = 40, 3
+"""The odds that some cases broke, against noise, from which a run is red or inconclusive."""
 _MOST_IF_BETTER = 8  # samples: a fix never turns a build red, so it is worth fewer
 MANY, _BEYOND_DOUBT = 10, 0.99
 
 
 @dataclass(frozen=True)
 class _Way:
-    """What one measure's cases show of moves in one direction, which `levels` hold as falls."""
+    """The evidence that one measure's cases moved in one direction."""
 
     levels: list[dict[str, Pair]]
+    """The cases' passes, turned so that such a move is a fall. A rate has one set of them, and a number several."""
     members: Mapping[str | None, list[str]]
     """The cases of each tag, and under None all of them."""
     prior_odds: float
     lead: int
+    """By how many its passes must outnumber its failures for a case to be only flaky."""
 
     @cached_property
     def open(self) -> dict[str, int]:
@@ -78,17 +82,17 @@ class _Way:
 class Moves:
     """One measure, case by case, on all the samples that were taken."""
 
-    def __init__(self, measure: RateOrMean, pairing: Pairing, prior_odds: float) -> None:
-        self.measure = measure
-        if measure.is_rate:
-            self._levels = [cast("dict[str, Pair]", measure.pairs)]
+    def __init__(self, paired: RateOrMean, pairing: Pairing, prior_odds: float) -> None:
+        self.paired, self._pairing = paired, pairing
+        if paired.is_rate:
+            self._levels = [cast("dict[str, Pair]", paired.pairs)]
         else:
             # The levels come from the whole baseline, so that they are the same whichever cases were run.
-            sign, values = -1 if measure.measure.lower_is_better else 1, measure.measure.values
+            sign, values = -1 if paired.measure.lower_is_better else 1, paired.measure.values
             earlier = [sign * value for case in pairing.before.measured for value in values(case)]
-            self._levels = as_passes(cast("dict[str, Amounts]", measure.pairs), earlier)
+            self._levels = as_passes(cast("dict[str, Amounts]", paired.pairs), earlier)
         self._members: defaultdict[str | None, list[str]] = defaultdict(list)
-        for id in measure.pairs:
+        for id in paired.pairs:
             for tag in (None, *pairing.tags[id]):
                 self._members[tag].append(id)
         self._prior_odds = prior_odds / len(self._levels) / 2  # half for the whole, and half shared by the tags
@@ -105,18 +109,23 @@ class Moves:
         """The mean drop that is left once the cases that more likely wavered than moved are taken as unchanged."""
         moved = (id for way in (self.worse, self.better) for id, chance in way.chances.items() if chance > 0.5)
         ids = self._members[tag]
-        return sum(self.measure.pairs[id].drop for id in set(moved).intersection(ids)) / len(ids)
+        return sum(self.paired.pairs[id].drop for id in set(moved).intersection(ids)) / len(ids)
 
-    def fewest_visible(self, samples: int, odds: float) -> int | None:
-        """How many of the soundest cases must fail that many samples to give such odds. The rest pass once."""
+    def fewest_visible(self, samples: int) -> int | None:
+        """How many of the soundest cases must fail that many samples for a red run. The rest pass once."""
         pairs = sorted(filter(can_break, self._levels[0].values()), key=lambda pair: -pair.means[0])
         breaks = Breaks(self._levels[0].values())
         supposed = [Pair(*pair[:2], 1, 1) for pair in pairs]
         for place, pair in enumerate(pairs[:100]):
             supposed[place] = Pair(*pair[:2], 0, samples)
-            if breaks.among(supposed, self._prior_odds).log_odds >= math.log(odds):
+            if breaks.among(supposed, self._prior_odds).log_odds >= math.log(RED_ODDS):
                 return place + 1
         return None
+
+    def lost_samples(self, id: str) -> bool:
+        """Whether half of the case's samples gave no result, as when they ended in errors."""
+        case = self._pairing.cases_now[id]
+        return 2 * len(self.paired.measure.values(case)) <= len(case.samples)
 
     def wanted(self, most: int) -> Iterator[tuple[str, int, int]]:
         """Each case that is still in doubt, how many more samples it should get, and the most that it may have."""
@@ -126,14 +135,14 @@ class Moves:
             yield from ((id, more, limit) for id, more in way.open.items() if len(proved) < MANY or id not in proved)
 
     def verdicts(self) -> Iterator[CaseVerdict]:
-        for id, pair in self.measure.pairs.items():
+        for id, pair in self.paired.pairs.items():
             way = self.worse if pair.drop > 0 else self.better
             if pair.drop and id in way.chances:
                 # Four passes end the chase, but a case that now mostly fails is more than flaky.
-                mostly = self.measure.is_rate and abs(pair.drop) > 0.5
+                mostly = self.paired.is_rate and abs(pair.drop) > 0.5
                 yield CaseVerdict(
                     id=id,
-                    check=self.measure.name,
+                    check=self.paired.name,
                     verdict=("broke" if pair.drop > 0 else "fixed")
                     if id in way.sure
                     else "unconfirmed"
@@ -141,32 +150,51 @@ class Moves:
                     else "flaky",
                     counts=self._counts(pair),
                     drop=pair.drop,
-                    of_mean=not self.measure.is_rate,
-                    advisory=self.measure.advisory,
+                    of_mean=not self.paired.is_rate,
+                    advisory=self.paired.advisory,
                 )
 
     def _counts(self, pair: Pair | Amounts) -> str:
-        inverse = self.measure.measure.lower_is_better
+        inverse = self.paired.measure.lower_is_better
         if isinstance(pair, Pair):
             return "{} of {}, now {} of {}".format(*(mirrored(pair) if inverse else pair))
         before, now = (number(-mean if inverse else mean) for mean in pair.means)
         return f"mean {before} in {counted(len(pair.before), 'sample')}, now {now} in {len(pair.now)}"
 
 
-def find_moves(pairing: Pairing) -> dict[str, Moves]:
-    """For each measure that is tested for noise. `pairing` is of the whole runs.
+class CaseMoves:
+    """The `Moves` of every measure between two runs, on all the samples that were taken."""
 
-    The measures that vary share even odds that something broke, so adding checks adds no false alarms. The rare checks
-    of single cases share one part between them, and advisory checks take nothing from those that gate.
-    """
-    every: list[RateOrMean] = [*filter(None, [pairing.own_checks_together]), *pairing.rates, *pairing.error_rates]
-    measures = [measure for measure in (*every, *pairing.means) if not measure.deterministic]
-    rare, moves = pairing.rare_checks, {}
-    for advisory in (False, True):
-        family = [measure for measure in measures if measure.advisory == advisory]
-        varying = {measure.name for measure in family if any(pair.varies for pair in measure.pairs.values())}
-        rivals = len(varying - rare) + bool(varying & rare)
-        for measure in family:
-            parts = (rivals + (measure.name not in varying)) * (len(rare) if measure.name in rare else 1)
-            moves[measure.name] = Moves(measure, pairing, 1 / parts)
-    return moves
+    def __init__(self, before: Run, now: Run) -> None:
+        self.pairing = Pairing(before, now)
+
+    def of(self, paired: RateOrMean) -> Moves:
+        return self.by_measure[paired.name]
+
+    @cached_property
+    def by_measure(self) -> dict[str, Moves]:
+        """The measures that vary share even odds that something broke, so adding checks adds no false alarms.
+
+        The rare checks share one part between them, and advisory checks take nothing from those that gate.
+        """
+        pairing, rare, moves = self.pairing, self.pairing.rare_checks, {}
+        every: list[RateOrMean] = [*filter(None, [pairing.own_checks_together]), *pairing.rates, *pairing.error_rates]
+        for advisory in (False, True):
+            family = [each for each in (*every, *pairing.means) if each.advisory == advisory and not each.deterministic]
+            varying = {paired.name for paired in family if paired.varies}
+            rivals = len(varying - rare) + bool(varying & rare)
+            for paired in family:
+                parts = (rivals + (not paired.varies)) * (len(rare) if paired.name in rare else 1)
+                moves[paired.name] = Moves(paired, pairing, 1 / parts)
+        return moves
+
+    @cached_property
+    def verdicts(self) -> dict[str, list[CaseVerdict]]:
+        """By measure, the cases that differ from the baseline, the largest move first. The holdout is left out."""
+        return {
+            name: sorted(
+                (each for each in moves.verdicts() if each.id not in self.pairing.holdout),
+                key=lambda each: (-abs(each.drop), each.id),
+            )
+            for name, moves in self.by_measure.items()
+        }

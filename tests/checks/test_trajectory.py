@@ -82,7 +82,8 @@ def test_the_system_is_not_shown_the_expected_calls(tmp_path):
         return {"actions": case.metadata.get("expected_actions", [])}
 
     cases = [{"input": "Hi", "expected_actions": ["greet"]}]
-    result = steelyard.run(steelyard.Suite(cases=cases, system=cheat, checks=["trajectory"], folder=tmp_path))
+    suite = steelyard.Suite(cases=cases, system=cheat, checks=["trajectory"], repeats=3, folder=tmp_path)
+    result = steelyard.run(suite)
     assert (result.checks["trajectory"].rate, result.checks["trajectory"].pass_k) == (0, [0, 0, 0])
 
 

@@ -81,11 +81,10 @@ def test_an_existing_suite_gets_only_a_recipe_with_its_own_files_and_variables(f
     assert list(outdated_pipelines(full_suite)) == []
 
 
-def test_pull_requests_choose_their_repeats_unless_the_suite_does(repository):
-    repository.suite(system={"python": "app:answer"})
-    init(Path(), "github")
-    assert "--repeats auto" in Path(WORKFLOW).read_text()
+def test_a_pipeline_that_overrides_the_suites_repeats_is_outdated(repository):
     repository.suite(system={"python": "app:answer"}, repeats=5)
+    init(Path(), "github")
+    Path(WORKFLOW).write_text(Path(WORKFLOW).read_text().replace("--sample", "--repeats auto --sample"))
     assert "follow the suite's `repeats`" in next(outdated_pipelines(Path()))
     init(Path(), "github", renew=True)
     assert "--repeats" not in Path(WORKFLOW).read_text()

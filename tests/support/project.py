@@ -45,7 +45,7 @@ class Project:
         return self.write(name, "".join(json.dumps(row) + "\n" for row in rows))
 
     def suite(self, **keys):
-        suite = {"name": "test", "cases": "cases.jsonl", **keys}
+        suite = {"name": "test", "cases": "cases.jsonl", "repeats": 3, **keys}
         return self.write("steelyard.yaml", yaml.safe_dump(suite, sort_keys=False))
 
     def cli(self, *arguments, env=None, stdin="", fresh=False):

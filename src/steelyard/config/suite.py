@@ -45,7 +45,7 @@ class Suite(Options):
     models: dict[str, ModelOptions | SkipJsonSchema[InstanceOf[Provider]]] = {}
     checks: list[Any] = []
     conversation: ConversationOptions | None = None
-    repeats: Repeats = 3
+    repeats: Repeats = "auto"
     max_repeats: Annotated[int, Field(ge=4, le=1000)] = 16
     """Under `repeats: auto`, the most samples of one case."""
     concurrency: Annotated[int, Field(ge=1, le=10_000)] = 8

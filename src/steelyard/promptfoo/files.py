@@ -17,8 +17,8 @@ _HEADINGS = {"not_converted": "Not converted", "different": "Converted, with a d
 _ALWAYS = (
     "In promptfoo any failing assertion fails the run. Steelyard fails a run that is worse than its baseline, and has "
     "none until you use `steelyard baseline accept`. For promptfoo's rule, give each check `min_rate: 1`.",
-    "A model answers each case 3 times unless `repeats` says otherwise, and promptfoo's default limit of 1,024 tokens "
-    "is not set.",
+    "A model answers each case as often as the decision needs, unless `repeats` gives a number. promptfoo's default "
+    "limit of 1,024 tokens is not set.",
 )
 
 

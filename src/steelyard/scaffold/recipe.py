@@ -160,7 +160,6 @@ class Recipe:
             watched=self._watched,
             variables=dict(sorted(variables.items())),
             app=self._app,
-            repeats="" if self._needs.names_repeats else "--repeats auto ",
             host=self._host,
             source=source,
             extras=f"[{','.join(self._needs.extras)}]" if self._needs.extras else "",

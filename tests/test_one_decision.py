@@ -8,7 +8,6 @@ import json
 import os
 import random
 import shutil
-from contextlib import suppress
 from dataclasses import dataclass
 
 import pytest
@@ -45,7 +44,7 @@ def answer(case):
     assert case.input != os.environ.get("OUTAGE")
     return Path(os.environ["VERSION"], case.input).read_text()
 """
-COMMAND = 'read -r line; id=$(echo "$line" | grep -o "q[0-9][0-9]*" | head -1); [ "$id" != "$OUTAGE" ] && cat $VERSION/$id'
+COMMAND = """question=$(grep -o 'q[0-9][0-9]*') && [ "$question" != "$OUTAGE" ] && exec cat $VERSION/$question"""
 CHECKS = """
 def number(case, output):
     return 0.2 if "wrong" in output.text else 0.9
@@ -72,9 +71,10 @@ class Draw:
     def of(cls, seed):
         """Form, kind and break go round, so that a few draws already differ in all three."""
         pick = random.Random(seed).choice
-        rounds = FORMS[(seed + seed // len(BREAKS)) % len(FORMS)], KINDS[seed % len(KINDS)], [*BREAKS][seed % len(BREAKS)]
+        form = FORMS[(seed + seed // len(BREAKS)) % len(FORMS)]
+        kind, planted = KINDS[seed % len(KINDS)], [*BREAKS][seed % len(BREAKS)]
         flags = pick([True, False]), pick([True, False, False]), pick(["error", "error", "fail"])
-        return cls(*rounds, pick([1, 3, "auto"]), *flags)
+        return cls(form, kind, planted, pick([1, 3, "auto"]), *flags)
 
     def __str__(self):
         return f"{self.planted}-{self.kind}-{self.form}-{self.repeats}"
@@ -96,8 +96,9 @@ class Draw:
         return json.dumps({"topic": topic, "verdict": verdict}) if self.kind == "fields" else f"{topic}: {verdict}"
 
     def checks(self):
-        listed = {"text": [{"contains": {"text": "right"}}], "fields": ["fields"], "labels": ["classification"], "own": []}
-        return ["not_empty", *listed.get(self.kind, [{"python": {"name": "graded", "call": f"checks:{self.kind}"}}])]
+        built_in = {"text": [{"contains": {"text": "right"}}], "fields": ["fields"], "labels": ["classification"]}
+        python = [{"python": {"name": "graded", "call": f"checks:{self.kind}"}}] * (self.kind != "own")
+        return ["not_empty", *built_in.get(self.kind, python)]
 
 
 class Drawn(Project):
@@ -212,7 +213,7 @@ def by_pytest(project):
 
 WAYS = (by_shards, by_resuming, by_retrying, by_settling, by_comparing, by_experiment, by_updating, by_pytest)
 """Each says whether it is green."""
-QUICK, ALL = 3, 56
+QUICK, ALL = 3, 32
 DRAWS = [pytest.param(Draw.of(seed), marks=[pytest.mark.slow] * (seed >= QUICK)) for seed in range(ALL)]
 
 

@@ -42,6 +42,26 @@ def test_the_cheapest_of_the_best_is_recommended(shop):
     assert 0 < large["latency"]["p50"] <= large["latency"]["p95"]
 
 
+def test_a_variant_that_run_would_block_is_ruled_out_even_if_none_is_better(shop):
+    shop.accept(shop.run().document["hash"])
+    found = experiment(shop, "--vary", "system.prompt.model=tiny", "--vary", "concurrency=2,3")
+    assert [variant["decision"] for variant in found["variants"]] == ["regression", "regression"]
+    assert found["recommended"] is None
+    assert "is ruled out" in found["notes"][0]
+    assert shop.cli("inbox", "--json", "-").document["notices"] == []
+    assert experiment(shop, "--vary", MODELS)["recommended"] == "model=small"
+
+    (shop.folder / "baseline.json").unlink()
+    assert "is now missing" in shop.cli("experiment", "--vary", MODELS).text
+
+
+@pytest.mark.parametrize("part", ["0.9 if output.text == 'yes' else 0.1", "output.text == 'yes'"])
+def test_a_part_counts_where_its_check_tells_no_variant_from_another(shop, part):
+    shop.write("checks.py", f"def rag(case, output): return {{'faithful': {part}, 'short': case.id == 'none'}}")
+    shop.set(checks=[{"python": {"name": "rag", "call": "checks:rag"}}])
+    assert experiment(shop, "--vary", MODELS)["recommended"] == "model=small"
+
+
 def test_variants_share_the_cache_and_are_never_the_latest_run(shop):
     run = shop.run().document
     done = shop.cli("experiment", "--vary", MODELS, "--html", "page.html")

@@ -1,5 +1,6 @@
 """An experiment's result: each variant's figures, and which of them cannot be told from the best."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from statistics import fmean
@@ -7,12 +8,16 @@ from typing import Any
 
 from steelyard.analysis import measures
 from steelyard.analysis.document import OWN_CHECKS, Document, Interval, to_json
+from steelyard.analysis.labels import label_parts
 from steelyard.analysis.measures import Measure
 from steelyard.analysis.spending import latency_of, per_sample
+from steelyard.checks.classification import PRECISION
 from steelyard.core.run import Run
-from steelyard.stats.ranking import among_best
+from steelyard.core.verdict import check_of
+from steelyard.stats.ranking import LEVEL, among_best
 
 _FAR_BEHIND = 0.1 - measures.EPSILON
+_EXACT = measures.SCORE_RATES[0]
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,7 @@ class Variant:
 
     @property
     def fault(self) -> str | None:
-        """Why it cannot be among the best: its figures cannot be believed, or it broke a rule of the suite."""
+        """Why it cannot be among the best: `run` would not be green on it."""
         return self.document.summary if self.document.exit_code else None
 
     @property
@@ -55,10 +60,11 @@ class Variant:
             return (
                 Figure(found.rate, found.interval) if found.mean is None else Figure(found.mean, found.interval, False)
             )
-        if check == OWN_CHECKS:
-            rates = _by_case(self.run, _own_checks(self.run)).values()
-            return Figure(fmean(rates) if rates else None, None)
-        return Figure(self.document.score.exact if self.document.score else None, None)
+        if check == _EXACT.name:
+            return Figure(self.document.score.exact if self.document.score else None, None)
+        measure = dict(_measures(self.run)).get(check)
+        rates = _by_case(self.run, measure).values() if measure else ()
+        return Figure(fmean(rates) if rates else None, None)
 
     def to_json(self) -> dict[str, Any]:
         document = to_json(self.document)
@@ -82,7 +88,7 @@ class Experiment:
     best: dict[str, list[str]]
     """By check, the valid variants that cannot be told from the best."""
     gating: list[str]
-    """The checks that a variant must be among the best on to be recommended."""
+    """The checks and parts that a variant must be among the best on to be recommended."""
     notes: list[str]
     unfinished: str | None
 
@@ -90,9 +96,18 @@ class Experiment:
     def of(cls, id: str, variants: list[Variant], notes: Sequence[str], unfinished: str | None) -> "Experiment":
         found = {name: measure for variant in variants for name, measure in _measures(variant.run)}
         valid = [variant for variant in variants if variant.is_valid]
-        best = {name: among_best({v.name: _by_case(v.run, measure) for v in valid}) for name, measure in found.items()}
-        listed = {*variants[0].run.setup.checks, measures.SCORE_RATES[0].name, OWN_CHECKS}
-        gating = [name for name, measure in found.items() if name in listed and best[name] and not measure.advisory]
+        listed = variants[0].run.setup.checks
+        checks = {name: check_of(name, listed) for name in found}
+        parts = Counter(check for name, check in checks.items() if name != check)
+        best = {}
+        for name, measure in found.items():
+            # A check's parts share one allowance for false alarms, or many fields would leave no variant standing.
+            level = LEVEL if name == checks[name] else LEVEL / parts[checks[name]]
+            best[name] = among_best({variant.name: _by_case(variant.run, measure) for variant in valid}, level)
+        # A label's precision is of other cases in each variant. Every wrong label shows in another one's recall.
+        precisions = {name for v in variants for name, part in label_parts(v.run).items() if part.figure == PRECISION}
+        gating = [name for name, measure in found.items() if best[name] and not measure.advisory]
+        gating = [name for name in gating if name not in precisions]
         result = cls(id, variants, best, gating, list(notes), unfinished)
         return replace(result, notes=[*result._doubts(), *notes])
 
@@ -110,7 +125,7 @@ class Experiment:
 
     @property
     def contenders(self) -> list[Variant]:
-        """Those that are among the best on every gating check, and break no rule."""
+        """Those that are among the best on every gating check, and pass the gate."""
         return [v for v in self.variants if not v.fault and all(v.name in self.best[check] for check in self.gating)]
 
     @property
@@ -147,20 +162,23 @@ def _cheapest(variants: Sequence[Variant]) -> str | None:
 
 def _measures(run: Run) -> Iterator[tuple[str, Measure]]:
     for name in run.checks:
-        yield name, measures.check_mean(run, name) if name in run.numeric_checks else measures.pass_rate(run, name)
+        if name in run.numeric_checks:
+            yield name, measures.check_mean(run, name)
+        if name not in run.checks_without_rate:
+            yield (rate := measures.pass_rate(run, name)).name, rate
     if len((together := _own_checks(run)).checks) > 1 and OWN_CHECKS not in run.checks:
         yield OWN_CHECKS, together
     if any(case.expected_score is not None for case in run.measured):
-        yield measures.SCORE_RATES[0].name, measures.SCORE_RATES[0]
+        yield _EXACT.name, _EXACT
 
 
 def _own_checks(run: Run) -> Measure:
     """As one verdict: each has so few cases that alone it could tell no variant from another."""
     gating = {name for name, check in run.setup.checks.items() if check.own and not check.advisory}
-    by_case = {case.id: [name for name in case.own_checks if name in gating] for case in run.measured}
+    by_case = {case.id: [name for name in case.own_checks if name in gating] for case in run.cases}
     return measures.all_pass_rate(run, OWN_CHECKS, by_case, gating)
 
 
 def _by_case(run: Run, measure: Measure) -> dict[str, float]:
     sign = -1 if measure.lower_is_better else 1
-    return {case.id: sign * fmean(values) for case in run.measured if (values := measure.values(case))}
+    return {case.id: sign * fmean(values) for case in run.even.measured if (values := measure.values(case))}

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from steelyard.analysis.experiment import Experiment, Variant
-from steelyard.analysis.references import References
 from steelyard.api.evaluate import decide, evaluate
+from steelyard.api.gate import Gating
 from steelyard.api.result import report_data, result_of
 from steelyard.api.run import read_options
 from steelyard.config.fingerprints import user_hash
@@ -35,7 +35,10 @@ _MAY_VARY = ("system", "models", "repeats", "concurrency")
 def experiment(
     suite: Path, varied: Sequence[str], *, progress: Progress | None = None, **options: Any
 ) -> tuple[Experiment, list[ReportData]]:
-    """The result, and the texts of each variant's run. The options are those of `run`; `max_cost` covers them all."""
+    """Run each variant as `run` would, and rank those that pass the gate. Gives the result, and each run's texts.
+
+    The options are those of `run`; `max_cost` covers all the variants together.
+    """
     asked, file, id = read_options(options), read_suite_file(suite), new_run_id()
     wanted = combinations(varied) if varied else list(load_suite(file).suite.variants.items())
     if len(wanted) < 2:
@@ -44,6 +47,9 @@ def experiment(
         )
     plans = [_plan(file, name, settings or {}) for name, settings in wanted]
     home, masker = plans[0].home, plans[0].masker
+    gating = Gating.open(home, asked)
+    if gating.lost:
+        raise SteelyardError(f"{gating.path} was accepted here and is now missing. Restore it, or accept a new run.")
     names = _shown_names(wanted, plans)
     variants, texts, spent, unfinished = [], [], 0.0, None
     with Database(home.folder) as database:
@@ -55,8 +61,9 @@ def experiment(
                 unfinished = f"it spent {dollars(spent)}, which reached --max-cost, before {name}"
                 break
             own = asked.model_copy(update={"label": name, "max_cost": left})
-            run = wait_for(evaluate(each.plan, Sampling(own, progress=progress, experiment=id), database))
-            document = decide(run, References(), each.plan)
+            sampling = Sampling(own, gating.for_sampling(each.plan), progress, experiment=id)
+            run = wait_for(evaluate(each.plan, sampling, database))
+            document = decide(run, replace(gating.references(run), settle_with=None), each.plan)
             Runs(database).conclude(run, document)
             variants.append(Variant(name, _masked(settings or {}, each.plan), run, document))
             texts.append(report_data(result_of(home, run, document, None)))
@@ -122,6 +129,8 @@ def _notes(variants: Sequence[Variant]) -> Iterator[str]:
     for variant in variants:
         if variant.fault:
             yield f"{variant.name} is ruled out. {variant.fault}"
+        elif variant.document.inconclusive:
+            yield f"{variant.name} may be worse than the baseline. {variant.document.summary}"
         elif errors := variant.document.system_errors:
             yield f"{variant.name} gave an error on {errors:,} of {variant.document.samples:,} samples."
     alike = defaultdict(list)

@@ -10,13 +10,13 @@ _RESAMPLES = 9999
 _BLOCK = 1_000_000  # numbers drawn at a time
 
 
-def among_best(variants: Mapping[str, Mapping[str, float]]) -> list[str]:
+def among_best(variants: Mapping[str, Mapping[str, float]], level: float = LEVEL) -> list[str]:
     """Those that no other beats by more than noise. Each has a value for each case, and more is better.
 
     The level is shared among a variant's rivals, so one that is as good as any is left out at most that often.
     """
     measured = {name: values for name, values in variants.items() if values}
-    level = LEVEL / max(len(measured) - 1, 1)
+    level /= max(len(measured) - 1, 1)
     return [
         name
         for name, own in measured.items()

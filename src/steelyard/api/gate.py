@@ -64,15 +64,15 @@ class Gating:
 
     def references(self, run: Run) -> References:
         """What `decide` holds this run against."""
-        chosen, options = self.chosen, self.options
-        asked = (run.setup.gate.require_baseline, options.require_baseline, options.baseline, options.baseline_ref)
+        chosen = self.chosen
+        notes = [*chosen.notes, *([self._loss(self.lost)] if self.lost else [])]
         return References(
             chosen.baseline.references() if chosen.baseline else [],
             moved_from=chosen.moved_from.references()[0] if chosen.moved_from else None,
-            required=any(asked) or self.lost is not None,
+            required=bool(run.setup.gate.require_baseline or self.held_to.requires_one() or self.lost),
             behind=chosen.behind,
             settle_with="steelyard run --settle" + "".join(f" --case {shlex.quote(id)}" for id in run.scope.cases),
-            warnings=[RunWarning("baseline_ignored", note) for note in chosen.notes],
+            warnings=[RunWarning("baseline_ignored", note) for note in notes],
         )
 
     def for_sampling(self, plan: Plan) -> Sequence[Reference]:
@@ -97,7 +97,7 @@ class Gating:
             document = with_diffs(document, plan, baseline.run)
         Runs(database).conclude(run, document)
         if baseline is None and references.required:
-            raise BaselineAbsentError(self._absence(run, document), result_of(self.home, run, document, None))
+            raise BaselineAbsentError(self._absence(database, run, document), result_of(self.home, run, document, None))
         record_comparison(database, document)
         if baseline and self.options.advance_baseline and document.decision == "pass" and not stays:
             transcripts = Runs(database).transcripts(run.id) if self.home.baseline_outputs else None
@@ -115,16 +115,20 @@ class Gating:
         doubt = doubt_about_replacing(self.home, held.run, run) if held else None
         return doubt or too_few_samples(run) or mixed_judges(run, Runs(database).judge_calls(run.id))
 
-    def _absence(self, run: Run, document: Document) -> str:
+    def _loss(self, accepted: dict[str, Any]) -> str:
+        when = f"{accepted['by']} accepted a baseline in this folder on {accepted['at'][:10]}"
+        return f"{os.path.relpath(self.path)} is missing, though {when}."
+
+    def _absence(self, database: Database, run: Run, document: Document) -> str:
         """Which baseline is missing, and what to do about it."""
         ref, first = self.options.baseline_ref, "a new" if self.lost else "the first"
         if self.lost:
-            problem = (
-                f"{os.path.relpath(self.path)} is missing, though {self.lost['by']} accepted a baseline in this folder "
-                f"on {self.lost['at'][:10]}. Restore the file from git, or write it again with: "
-                f"{accept_command(self.home, self.lost['hash'])}\n"
-                f"To start afresh on purpose, accept a new run, or delete {FOLDER}/ with all its runs."
-            )
+            problem = f"{self._loss(self.lost)} Restore the file from git."
+            if Runs(database).has(self.lost["run_id"]):
+                problem += (
+                    f"\nIf it was never committed, write it again: {accept_command(self.home, self.lost['hash'])}"
+                )
+            problem += f"\nTo start afresh on purpose, accept a new run, or delete {FOLDER}/ with all its runs."
         else:
             where = f"{ref} has no {self.path.name}" if ref else f"there is no {self.path}"
             problem = f"a baseline is required, but {where}."

@@ -53,7 +53,10 @@ def comparison_of(home: Home, before: RunLike, after: RunLike) -> Result:
     else:
         old_home, old = _locate(before, home)
         earlier = earlier_baseline(old) if isinstance(old, Baseline) else earlier_run(old_home, old)
-        references = References(old.references() if isinstance(old, Baseline) else [earlier.reference])
+        required = bool(run.setup.gate.require_baseline or (run.held_to and run.held_to.requires_one()))
+        references = References(
+            old.references() if isinstance(old, Baseline) else [earlier.reference], required=required
+        )
     return result_of(new_home, run, decide(run, replace(references, settle_with=None), new_home), earlier)
 
 

@@ -65,7 +65,8 @@ def _runs(home: Home, _: Query) -> str:
     with Database(home.folder) as database:
         runs = Runs(database)
         history, others = runs.history(home.name), Counter(runs.count_by_suite())
-        latest = next((runs.document(run.id) for run in history if run.hash and not run.experiment), None)
+        decided = any(run.hash and not run.experiment for run in history)
+        latest = runs.document(runs.find("latest", home.name)) if decided else None
         table = RunTable.of(history, accepted_runs(database), _MOST_CHECKS)
     del others[home.name]
     baseline = None

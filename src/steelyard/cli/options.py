@@ -37,7 +37,8 @@ def _note_suite(context: Context, suite: Path) -> Path:
 _SUITE = "A suite file, or its folder; by default, the current folder."
 SuiteArgument = Annotated[Path, Argument(metavar="SUITE", help=_SUITE, show_default=False, callback=_note_suite)]
 SuiteOption = Annotated[Path, Option("--suite", metavar="SUITE", help=_SUITE, show_default=False, callback=_note_suite)]
-RunArgument = Annotated[str, Argument(metavar="RUN", help="`latest`, `previous`, or the start of a run's id or hash.")]
+_RUN = "`latest`, `previous`, `last` (which may be a look at one case), or the start of a run's id or hash."
+RunArgument = Annotated[str, Argument(metavar="RUN", help=_RUN)]
 
 JsonOption = Annotated[
     Path | None, Option("--json", metavar="PATH", help="Write the result as JSON; with - or no PATH, print only that.")

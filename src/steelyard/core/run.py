@@ -252,6 +252,9 @@ class HeldTo:
     ref: str | None = None
     required: bool = False
 
+    def requires_one(self) -> bool:
+        return bool(self.file or self.ref or self.required)
+
 
 class Planned(NamedTuple):
     """A suite as a run would record it, before any sample is taken."""

@@ -33,6 +33,9 @@ from steelyard.store.database import Database, now
 from steelyard.store.recorder import Recorder, new_run_id
 from steelyard.store.runs import Runs
 
+_FORMER_REPEATS = 3
+"""The default of older releases. A run that began with it goes on with it."""
+
 
 @dataclass(frozen=True)
 class Request:
@@ -50,6 +53,8 @@ class Request:
     sampled: list[str] | None = None
     judged: list[str] | None = None
     depth: Depth | None = None
+    copy_of: str | None = None
+    """The id of the finished run that this one settles, or whose errors it redoes."""
     tree: Tree | None = None
     read: Dependencies = field(default_factory=dict)
     """The files that the system read, including those that git does not see."""
@@ -157,7 +162,8 @@ def prepare_run(
             "deterministic system or `gate.rule: tolerance`."
         )
     if not options.resume:
-        request = replace(request, depth=choose_depth(plan, options, setup, runs.load(earlier.id) if earlier else None))
+        depth = choose_depth(plan, options, setup, runs.load(earlier.id) if earlier else None)
+        request = replace(request, depth=depth, copy_of=earlier.id if earlier else None)
     planned = Planned(replace(setup, max_repeats=request.depth.most if request.depth else None), records)
     if not given:
         state, tree = _state(plan, options, planned.setup), Tree.read(plan.suite.folder)
@@ -178,9 +184,16 @@ def _changed_since(earlier: Run, request: Request, plan: Plan, planned: Planned,
     """What keeps a run from being carried on. More does than the gate sees: any edit to a case, for one."""
     folder, setup = plan.suite.folder, planned.setup
     here = replace(setup, dependencies=setup.dependencies | in_this_checkout(earlier.setup.dependencies, folder))
+    changes = Changes(earlier, Planned(here, planned.cases))
+    differs = {part: state[part] != request.state.get(part, state[part]) for part in state}
+    # By value, because the hash of the gate's settings changes whenever a release adds one.
+    was = earlier.setup
+    differs["gate"] = bool(changes.rules) or (was.warnings, was.deterministic) != (setup.warnings, setup.deterministic)
+    if "repeats" not in plan.suite.model_fields_set and request.state.get("repeats") == digest(_FORMER_REPEATS):
+        differs["repeats"] = False
     return (
-        [part for part in state if state[part] != request.state.get(part, state[part])]
-        or Changes(earlier, Planned(here, planned.cases)).of_the_system
+        [part for part in differs if differs[part]]
+        or changes.of_the_system
         or differences(request.read, states_today(request.read, folder))
         or _other_commit(plan, earlier.commit)
     )

@@ -37,11 +37,13 @@ _OF_THE_INPUTS = ("unknown_outputs", "dataset_note")
 
 
 def latest_shards(database: Database, suite: str) -> list[Shard]:
-    """The newest set. A shard starts a new set if the one before it already has that part, or measured otherwise."""
+    """The newest set. A shard starts a new set if it measured otherwise, or repeats a part that it did not carry on."""
     latest: dict[int, Shard] = {}
     for run_id in shard_run_ids(database, suite):
         shard = stored_shard(database, run_id)
-        if latest and (_place(shard)[0] in latest or _differences(shard, next(iter(latest.values())))):
+        same_part = latest.get(_place(shard)[0])
+        repeated = same_part is not None and same_part.name != _request(shard).copy_of
+        if latest and (repeated or _differences(shard, next(iter(latest.values())))):
             latest = {}
         latest[_place(shard)[0]] = shard
     if not latest:

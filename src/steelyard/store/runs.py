@@ -99,24 +99,19 @@ class Runs:
     def to_carry_on(self, suite: str, *, finished: bool, asked: Scope | None = None) -> str | None:
         """The id of the run that --settle and --retry-errors mean or, if it is not `finished`, --resume.
 
-        That is the latest one, unless `asked` names the cases, tags or shard of another. A part of the suite that
-        passed does not hide a whole run of the same configuration that did not.
+        That is the latest one, unless `asked` names the cases, tags or shard of another. Two exceptions keep a run that
+        is green from standing in for one that is not: see `_hidden_by_part`, and a look that has just ended in errors.
         """
         condition = f"finished = {int(finished)} AND request != '{{}}'"
         if asked and (named := [name for name in ("cases", "tags", "shard") if getattr(asked, name)]):
             for run in self._listed(suite, condition):
                 if all(getattr(run.scope, name) == getattr(asked, name) for name in named):
                     return run.id
-        newest = None
-        for run in self._without_looks(suite, condition):
-            newest = newest or run
-            if run.fingerprints != newest.fingerprints or run.scope.shard:
-                break
-            if not run.scope.narrowed_by():
-                return newest.id if run.is_settled else run.id
-            if not run.is_settled:
-                break
-        return newest.id if newest else None
+        if not (latest := next(self._without_looks(suite, condition), None)):
+            return None
+        meant = _hidden_by_part(self._without_looks(suite, condition), latest) or latest
+        last = next(self._listed(suite, condition))
+        return last.id if meant.is_settled and last.decision == "invalid" else meant.id
 
     def _without_looks(self, suite: str, condition: str) -> Iterator[_Listed]:
         """Leaves out runs of named cases, unless there are no others, and shards that a later run has superseded."""
@@ -297,6 +292,18 @@ class Runs:
             yield
         except (ValueError, KeyError, TypeError) as error:
             raise self._database.failure(error) from error
+
+
+def _hidden_by_part(newest_first: Iterable[_Listed], latest: _Listed) -> _Listed | None:
+    """The whole run that did not pass, if only passing runs on parts of the same configuration came after it."""
+    for run in newest_first:
+        if run.fingerprints != latest.fingerprints or run.scope.shard:
+            break
+        if not run.scope.narrowed_by():
+            return None if run.is_settled else run
+        if not run.is_settled:
+            break
+    return None
 
 
 def _summary(

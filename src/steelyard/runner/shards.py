@@ -19,7 +19,7 @@ from steelyard.core.case import Case
 from steelyard.core.dependencies import differences, merged
 from steelyard.core.errors import InputError, SteelyardError
 from steelyard.core.hashes import digest
-from steelyard.core.run import CaseRecord, HeldTo, Run
+from steelyard.core.run import CaseRecord, HeldTo, Run, RunWarning
 from steelyard.core.secrets import Masker
 from steelyard.core.words import some
 from steelyard.datasets.rows import find_files
@@ -31,9 +31,6 @@ from steelyard.store import rows
 from steelyard.store.database import Database
 from steelyard.store.recorder import Recorder, new_run_id
 from steelyard.store.shards import CaseRows, Shard, shard_run_ids, stored_shard
-
-_OF_THE_INPUTS = ("unknown_outputs", "dataset_note")
-"""The warnings that come from reading the suite's files. The others are worked out again for the whole run."""
 
 
 def latest_shards(database: Database, suite: str) -> list[Shard]:
@@ -87,7 +84,7 @@ def merge_shards(database: Database, home: Home, shards: Sequence[Shard], held_t
         seconds=max(run.seconds or 0 for run in runs),
         commit=max((run.commit for run in runs if run.commit), default=None),  # dirty if any was
         label=next((run.label for run in runs if run.label), None),
-        warnings=tuple(warning for warning in runs[0].warnings if warning.code in _OF_THE_INPUTS),
+        warnings=_kept_warnings(shards),
         held_to=held_to,
     )
     cases = ((rows.decode(CaseRecord, c.record), Case.model_validate(json.loads(c.content))) for c in _cases(shards))
@@ -97,6 +94,13 @@ def merge_shards(database: Database, home: Home, shards: Sequence[Shard], held_t
         for sample in case.samples:
             recorder.add_row(case.id, *sample)
     return recorder.finish(header)
+
+
+def _kept_warnings(shards: Sequence[Shard]) -> tuple[RunWarning, ...]:
+    """Those that cannot be worked out again from the merged run. An older release's shard does not list its tools."""
+    codes = ["unknown_outputs", "dataset_note", *([] if common_tools(shards) else ["unknown_tool"])]
+    warnings = {each.message: each for shard in shards for each in shard.head.run.warnings if each.code in codes}
+    return tuple(warnings.values())
 
 
 def _cases(shards: Sequence[Shard]) -> Iterator[CaseRows]:

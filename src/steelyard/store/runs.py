@@ -23,7 +23,6 @@ from steelyard.store.events import read_events
 _OF_THE_SUITE = "suite = ? AND json_extract(header, '$.experiment') IS NULL"
 """An experiment's variants measure something other than the suite as it is written."""
 _NOTICED = ("unknown_outputs", "dataset_note", "unknown_tool", "lax_check", "call_unread", "parameter_dropped")
-"""The codes of a run's own warnings. Older releases kept these only in the result document."""
 
 
 @dataclass(frozen=True)
@@ -199,9 +198,8 @@ class Runs:
         query = """SELECT json_extract(document, '$.warnings'), json_extract(document, '$.comparison.run_id')
                    FROM runs WHERE id = ?"""
         warnings, compared_with = self._database.first(query, run.id)
-        noticed = (each for each in rows.decode(list[RunWarning], warnings or "[]") if each.code in _NOTICED)
-        warnings = tuple(replace(each, quiet=False) for each in noticed)
-        return replace(run, warnings=warnings, held_to=HeldTo(required=compared_with is not None))
+        held_to = HeldTo(required=compared_with is not None)
+        return replace(run, warnings=own_warnings(warnings or "[]"), held_to=held_to)
 
     def keep_header(self, run: Run) -> None:
         """Store what has changed about the run as a whole. Its cases and its usage are read from other rows."""
@@ -292,6 +290,12 @@ class Runs:
             yield
         except (ValueError, KeyError, TypeError) as error:
             raise self._database.failure(error) from error
+
+
+def own_warnings(of_document: str) -> tuple[RunWarning, ...]:
+    """A run's own warnings among those of its result, in JSON. Older releases kept them nowhere else."""
+    listed = rows.decode(list[RunWarning], of_document)
+    return tuple(replace(warning, quiet=False) for warning in listed if warning.code in _NOTICED)
 
 
 def _hidden_by_part(newest_first: Iterable[_Listed], latest: _Listed) -> _Listed | None:

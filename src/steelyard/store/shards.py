@@ -11,7 +11,7 @@ import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
@@ -19,14 +19,14 @@ from typing import Any, NamedTuple, TextIO
 from steelyard.core.case import Case
 from steelyard.core.errors import InputError, SteelyardError
 from steelyard.core.output import Output
-from steelyard.core.run import CaseRecord, Run, RunWarning
+from steelyard.core.run import CaseRecord, Run
 from steelyard.core.secrets import MASK, Masker
 from steelyard.core.transcript import Attempt
 from steelyard.core.verdict import Verdict
 from steelyard.files.text import fault, reading, require_file
 from steelyard.store import rows
 from steelyard.store.database import Database
-from steelyard.store.runs import Runs
+from steelyard.store.runs import Runs, own_warnings
 
 FORMAT = 1
 
@@ -47,8 +47,6 @@ class Head:
     run: Run
     """Without its cases."""
     request: dict[str, Any]
-    cautions: list[RunWarning] = field(default_factory=list)
-    """Where an older release's file has the run's warnings."""
 
 
 @dataclass(frozen=True)
@@ -110,7 +108,8 @@ def read_shard(path: Path, name: str) -> Shard:
     """The whole file is checked before any of it is used."""
     require_file(path)
     with _opened(path) as file:
-        about = _read_start(file).get("shard")
+        document = _read_start(file)
+        about = document.get("shard")
         if about is None:
             advice = "Give the file that `steelyard run --shard I/N --json FILE` wrote."
             raise InputError(fault(path, None, f"is not a shard. {advice}"))
@@ -120,8 +119,9 @@ def read_shard(path: Path, name: str) -> Shard:
         if about["checksum"] != _checksum(about["head"], _cases_in_file(path)):
             raise ValueError("the checksum differs")
         head = rows.decode(Head, about["head"])
-        run = replace(head.run, warnings=(*head.run.warnings, *head.cautions))
-        return Shard(name, Head(run, head.request), lambda: _cases_in_file(path))
+        if head.run.held_to is None:  # an older release wrote it
+            head = replace(head, run=replace(head.run, warnings=own_warnings(json.dumps(document["warnings"]))))
+        return Shard(name, head, lambda: _cases_in_file(path))
 
 
 def _cases_in_file(path: Path) -> Iterator[CaseRows]:

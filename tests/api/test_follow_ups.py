@@ -7,6 +7,7 @@ import pytest
 import steelyard
 from steelyard import SteelyardError
 from steelyard.api.merge import merge
+from steelyard.store.database import Database
 
 IDS = [f"c{number}" for number in range(12)]
 
@@ -25,7 +26,7 @@ class Bot:
 
         cases = [{"id": id, "input": id, "expected": "good", "tags": ["ab"[n % 2]]} for n, id in enumerate(IDS)]
         keys = {"checks": ["contains_expected"], "repeats": 3} | keys
-        return steelyard.Suite(cases=cases, system=answer, folder=folder, **keys)
+        return steelyard.Suite(cases=cases, system=answer, folder=folder, **{k: v for k, v in keys.items() if v})
 
 
 @pytest.fixture
@@ -170,3 +171,19 @@ def test_a_team_can_start_afresh_and_other_suites_are_not_concerned(suite, bot, 
         steelyard.run(suite)
     steelyard.accept(steelyard.load_result(suite=suite), by="Ada", reason="Afresh.")
     assert steelyard.run(suite).decision == "pass"
+
+
+def test_an_older_release_s_run_keeps_its_warnings_and_is_carried_on(bot, tmp_path):
+    """That release kept warnings only in the result, hashed other settings of the gate, and took three samples."""
+    bot.tools = {"c0": ["refund"]}
+    keys = {"checks": [{"forbidden_action_absent": "refnd"}], "warnings": {"fatal": ["unknown_tool"]}}
+    steelyard.run(bot.suite(tmp_path, **keys))
+    with Database(tmp_path) as database:
+        database.change("""UPDATE runs SET header = json_remove(header, '$.warnings', '$.held_to'),
+                           request = json_set(json_remove(request, '$.tools', '$.copy_of'), '$.state.gate', 'other')""")
+    suite = bot.suite(tmp_path, **keys, repeats=None)
+    assert steelyard.compare("latest", "latest", suite=suite).decision == "failed"
+    again = steelyard.run(suite, retry_errors=True)
+    assert (again.decision, again.replayed_samples) == ("failed", 3 * len(IDS))
+    with pytest.raises(SteelyardError, match="changed since: gate"):
+        steelyard.run(bot.suite(tmp_path, **keys, gate={"tolerance": 0.5}), retry_errors=True)

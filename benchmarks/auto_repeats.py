@@ -31,6 +31,7 @@ class Scenario:
     models: tuple[str, str] = ("steady", "steady")
     second: str = "flaky"
     broken: int = 0
+    fixed: int = 0
     in_tag: int | None = None
     now_passes: float = 0
     made_up: tuple[float, float] | None = None
@@ -40,12 +41,15 @@ class Scenario:
 SCENARIOS = {
     "unchanged, 200 cases": Scenario(),
     "unchanged, 25 cases": Scenario(SMALL),
+    "unchanged, 10 cases of a hot model": Scenario((5, 5), second="hot"),
     "unchanged, a hot model": Scenario(second="hot"),
     "unchanged, an agent, 25 cases": Scenario(SMALL, second="agent"),
     "an equally good model": Scenario(models=("steady", "equal")),
     "1 of 25 broken": Scenario(SMALL, broken=1),
     "2 broken in a tag of 20": Scenario(broken=2, in_tag=4),
     "6 of 200 broken": Scenario(broken=6),
+    "3 of 25 broken, and 1 fixed": Scenario(SMALL, broken=3, fixed=1),
+    "2 broken in a tag of 20, and 2 fixed": Scenario(broken=2, fixed=2, in_tag=4),
     "20 of 200 now pass half the time": Scenario(broken=20, now_passes=0.5),
     "a weaker model": Scenario(models=("strong", "weak")),
     "unchanged, 10 checks, 30 tags": Scenario(MANY, made_up=(0.6, 0.15)),
@@ -81,16 +85,19 @@ def draw(chance, models, scenario, tags):
     old, new = (models[name] for name in scenario.models)
     if "equal" in scenario.models and chance.random() < 0.5:
         old, new = new, old
-    second, sound = models[scenario.second], None
-    while sound is None or len(sound) < scenario.broken:
+    second, sound, failing = models[scenario.second], None, []
+    while sound is None or len(sound) < scenario.broken or len(failing) < scenario.fixed:
         questions = chance.sample(range(QUESTIONS), len(tags))
         always = (place for place, question in enumerate(questions) if second.passes[question] == second.samples)
         sound = [place for place in always if scenario.in_tag in (None, tags[place])]
+        failing = [n for n, q in enumerate(questions) if not second.passes[q] and tags[n] != scenario.in_tag]
     before = [[old.chance(chance, question), second.chance(chance, question)] for question in questions]
     now = [[row[0] if old is new else new.chance(chance, q), row[1]] for row, q in zip(before, questions, strict=True)]
     broken = chance.sample(sound, scenario.broken)
     for place in broken:
         now[place][1] = scenario.now_passes
+    for place in chance.sample(failing, scenario.fixed):
+        now[place][1] = 1
     return before, now, broken
 
 
@@ -129,6 +136,7 @@ def trial(chance, models, scenario, repeats):
     rates = list(zip(document.checks.values(), map(fmean, zip(*now, strict=True)), strict=True))
     return {
         "red": bool(document.exit_code),
+        "regression": document.decision == "regression",
         "unsure": document.decision == "inconclusive",
         "calls": document.samples / (3 * len(cases)),
         "named": len(named),
@@ -152,15 +160,17 @@ def main():
     if arguments.swap:
         one, other = arguments.swap
         models[one], models[other] = models[other], models[one]
-    print("| | red | inconclusive | calls | named rightly | found | interval holds the rate | bias, points |")
-    print("| --- " * 8 + "|")
+    print(
+        "| | red | regression | inconclusive | calls | named rightly | found | interval holds the rate | bias, points |"
+    )
+    print("| --- " * 9 + "|")
     for name, scenario in SCENARIOS.items():
         if not (models or scenario.made_up) or not any(text in name for text in arguments.rows or [""]):
             continue
         chance, total = random.Random(f"{arguments.seed}/{name}"), Counter()
         for _ in range(arguments.trials):
             total.update(trial(chance, models, scenario, arguments.repeats))
-        cells = [f"{total[key] / arguments.trials:.1%}" for key in ("red", "unsure", "calls")]
+        cells = [f"{total[key] / arguments.trials:.1%}" for key in ("red", "regression", "unsure", "calls")]
         cells += [f"{total['right'] / total[key]:.0%}" if total["right"] else "" for key in ("named", "broken")]
         cells += [f"{total['covered'] / arguments.trials:.1%}", f"{100 * total['bias'] / arguments.trials:+.2f}"]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)

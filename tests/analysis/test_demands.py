@@ -22,6 +22,7 @@ STRICT_AND_LOOSE = [
     ("max_error_rate", 0.02, 0.1),
     ("on_error", "fail", "error"),
     ("on_inconclusive", "fail", "warn"),
+    ("on_trade", "needs_approval", "warn"),
     ("on_changed_suite", "needs_approval", "warn"),
     ("require_baseline", True, False),
     ("require_calibration", True, False),

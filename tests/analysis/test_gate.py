@@ -58,7 +58,7 @@ def test_a_drop_that_noise_explains_is_inconclusive_and_says_what_would_settle_i
 
 def test_a_swap_for_an_equally_good_system_is_not_a_regression():
     document = gate(suite((20, "PPP"), (15, "FFF"), (65, "PPP")), suite((20, "FFF"), (80, "PPP")))
-    assert document.decision == "inconclusive"
+    assert (document.decision, document.regressions, document.obstacles[0].code) == ("needs_approval", [], "trade")
     assert "repeats will not help" in document.inconclusive[0].explanation
 
 
@@ -83,7 +83,7 @@ def test_a_tag_that_churns_like_the_rest_is_not_blamed():
 
     sizes = [("unlucky", 8, 3), ("lucky", 3, 8), ("other", 20, 20)]
     document = gate(churned("PPP", "FFF"), churned("FFF", "PPP"))
-    assert document.decision == "pass"
+    assert (document.decision, document.regressions) == ("needs_approval", [])
     assert difference(document, tag="unlucky").outcome == "within_noise"
 
 

@@ -154,7 +154,7 @@ def test_a_labels_usual_dip_is_noise_and_its_collapse_is_not(before, now, row, o
     document = beside_noise(before, now)
     [found] = [each for each in document.comparison.differences if each.check == f"c.r.{row}"]
     assert (found.worse, found.outcome) == (True, outcome)
-    assert document.decision == {"within_noise": "pass"}.get(outcome, outcome)
+    assert document.decision == {"within_noise": "pass", "inconclusive": "needs_approval"}.get(outcome, outcome)
 
 
 @pytest.mark.parametrize(

@@ -93,7 +93,7 @@ def test_checks_of_one_case_that_fail_together_are_one_piece_of_evidence():
     before, now = (
         owning([{f"own{n}_{k}": "P" if n else first for k in range(12)} for n in range(30)]) for first in "PF"
     )
-    assert gate(before, now).decision == "inconclusive"
+    assert (gate(before, now).decision, gate(before, now).regressions) == ("needs_approval", [])
 
 
 def test_a_rare_check_that_breaks_is_red_though_all_together_hold():
@@ -131,9 +131,9 @@ def test_a_drift_within_one_tag_is_caught():
 
 
 @pytest.mark.parametrize(("size", "before", "now"), [(4, "P", "F"), (1, "PPP", "FFF"), (2, "P", "E"), (2, "P", "X")])
-def test_a_tag_that_collapsed_but_is_too_small_to_prove_it_is_inconclusive(size, before, now):
+def test_a_tag_that_collapsed_but_is_too_small_to_prove_it_needs_approval(size, before, now):
     document = gate(with_tag(size, before, before), with_tag(size, now, before))
-    assert (document.decision, document.exit_code) == ("inconclusive", 0)
+    assert (document.decision, document.exit_code) == ("needs_approval", 3)
     assert [each.tag for each in document.inconclusive] == ["billing"]
 
 

@@ -236,7 +236,7 @@ def test_a_python_checks_number_and_parts_leave_its_process(project):
         ([[1] * 3] * 4, [["pass"] * 3] * 4, ["check_skipped"]),
         ([[1]] * 10, [["pass"]] * 10, ["check_skipped"]),
         ([[1]] * 10 + [["pass"]] * 7, [["pass"]] * 10 + [[1]] * 7, []),  # it comes and goes
-        ([[1] * 3] * 4, [["skipped"] * 3] * 4, []),
+        ([[1] * 3] * 4, [["skipped"] * 3] * 4, ["check_skipped"]),
     ],
 )
 def test_a_part_that_is_left_out_on_some_cases_needs_approval(before, now, codes):

@@ -161,10 +161,10 @@ def test_an_inconclusive_run_of_fixed_repeats_ends_with_the_command_that_settles
     assert "The baseline has 1 sample of each case" in str(settled)
 
 
-def test_cases_that_trade_places_need_more_cases_and_not_more_samples(tmp_path):
+def test_cases_that_trade_places_need_approval_and_not_more_samples(tmp_path):
     result = Bot(tmp_path).accepted({"c0": "n", "c13": "n"}).run({"c1": "n", "c14": "n", "c15": "n"})
-    assert result.decision == "inconclusive"
-    assert result.summary.endswith("only more cases can.")
+    assert (result.decision, result.obstacles[0].cases) == ("needs_approval", ["c1", "c14", "c15"])
+    assert result.sampling.every_case == 4
 
 
 def test_one_fix_does_not_hide_two_breaks_in_a_tag(tmp_path):
@@ -287,7 +287,7 @@ def test_what_could_be_seen_is_given_in_cases_and_only_for_checks_that_gate(tmp_
 def test_a_baseline_too_shallow_to_settle_a_run_is_named_as_the_cause(tmp_path):
     known = {"c22": "n", "c23": "n"}
     bot = Bot(tmp_path).accepted(known, repeats=1)
-    assert bot.run(known | {"c1": "n"}).summary.endswith("run `steelyard run --settle`.")
+    assert bot.run(known | {"c1": "n"}).sampling.every_case == 8
     settled = bot.run(settle=True)
     assert "1 case probably broke: c1" in settled.summary
     assert "1 case probably broke: c1" in settled.inconclusive[0].explanation

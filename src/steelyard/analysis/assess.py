@@ -18,7 +18,7 @@ from steelyard.analysis.document import (
 from steelyard.analysis.gate import explain, rules
 from steelyard.analysis.gate.comparison import Compared, compare
 from steelyard.analysis.gate.flaky_judges import with_steady_judges
-from steelyard.analysis.gate.validity import invalidities
+from steelyard.analysis.gate.harm import UNSETTLED
 from steelyard.analysis.references import References
 from steelyard.analysis.sampling import describe_sampling
 from steelyard.analysis.scores.summary import summarise_scores
@@ -99,7 +99,8 @@ def assess(
     caveats = list(_caveats(run))
     if exit_code and references.behind:
         caveats.append(f"This branch is behind {references.behind}, which may be the cause: rebase it.")
-    can_settle = decision == "inconclusive" and inconclusive and not (run.setup.recorded or run.scope.shard)
+    unsettled = decision == "inconclusive" or (decision == "needs_approval" and UNSETTLED in (o.code for o in found))
+    can_settle = unsettled and inconclusive and not (run.setup.recorded or run.scope.shard)
     if can_settle and baseline and references.settle_with:
         caveats.append(explain.next_step(inconclusive, run, baseline, references.settle_with))
     usage = {"system": run.system_usage, "judge": Usage.total(run.judge_usage.values())}
@@ -159,7 +160,7 @@ def _obstacles(
     required: bool,
 ) -> list[Obstacle]:
     compared = any(each.gates_something for each in against)
-    invalid = invalidities(run.even, compared=compared)
+    invalid = rules.invalidities(run.even, compared=compared)
     owed = {obstacle.message: obstacle for each in against for obstacle in each.obstacles}
     found = [
         *invalid,
@@ -167,7 +168,11 @@ def _obstacles(
         *rules.floors(run, checks),
         *(rules.failed_assertions(run) if run.setup.lab and not against else ()),
         # Where errors left a check with nothing to score, the errors are the news.
-        *(each for each in owed.values() if not (invalid and each.code in ("check_skipped", "part_errors"))),
+        *(
+            each
+            for each in owed.values()
+            if not (invalid and each.code in ("check_skipped", "part_errors", "lasting_error"))
+        ),
         *given,
     ]
     if required and against and not (compared or invalid or run.scope.shard):

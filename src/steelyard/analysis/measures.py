@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from steelyard.analysis.document import MEAN_ERROR, SYSTEM_ERRORS, errors_of, rate_of
 from steelyard.analysis.scores.metrics import deltas_of
 from steelyard.core.run import CaseRecord, Run, Sample
+from steelyard.core.verdict import check_of
 
 EPSILON = 1e-9
 """Rates are sums of fractions. One that lies on a limit must not cross it by rounding."""
@@ -53,6 +54,20 @@ def check_mean(run: Run, check: str) -> Measure:
         checks=[check],
         advisory=record.advisory,
         tolerance=record.mean_rules.tolerance,
+    )
+
+
+def judged_rate(run: Run, name: str) -> Measure:
+    """How often a check, or a part of one, gave a result and did not skip. `run` says which result to expect."""
+    check, numeric = check_of(name, run.setup.checks), name in run.numeric_checks
+    reached = {*_NOT_FAILED, "fail"} | ({"skipped"} if name == check else set())
+
+    def judged(sample: Sample) -> bool:
+        said = sample.verdicts.get(name)
+        return said == "fail" or (name in sample.values if numeric else said in _NOT_FAILED)
+
+    return Measure(
+        name, lambda case: [judged(s) for s in case.samples if s.verdicts.get(check) in reached], checks=[check]
     )
 
 

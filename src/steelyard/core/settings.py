@@ -18,6 +18,8 @@ class Gate(Options):
     max_error_rate: Share = 0.02
     on_error: Literal["error", "fail"] = "error"
     on_inconclusive: Literal["warn", "fail"] = "warn"
+    on_trade: Literal["needs_approval", "warn"] = "needs_approval"
+    """Where cases broke, and fixes elsewhere make up for them in the total."""
     on_changed_suite: Literal["needs_approval", "warn"] = "needs_approval"
     require_baseline: bool | None = None
     """None: only if the suite names its baseline. A run's copy always says true or false."""

@@ -87,7 +87,7 @@ class AutoRepeats:
 
     def rounds(self, schedule: Schedule) -> Iterator[Round]:
         from steelyard.analysis.gate.cases import MANY
-        from steelyard.analysis.gate.next_samples import cases_in_doubt, clearly_passes
+        from steelyard.analysis.gate.next_samples import cases_in_doubt, clearly_passes, worth_settling
 
         cases, references, depth = schedule.cases, schedule.references, self.depth
         known = {case.id: case.content_hash for each in references for case in each.run.measured}
@@ -111,9 +111,14 @@ class AutoRepeats:
                 yield schedule.repeats
                 # The other cases matter only where so many are in doubt that fewer samples of each will do.
                 run = schedule.results([case for case in cases if case.id in doubts or len(doubts) >= MANY])
-            if min(wanted.values()) >= FULL_DEPTH or clearly_passes(schedule.results(cases), references):
+            run = schedule.results(cases)
+            if run.depth >= FULL_DEPTH and worth_settling(run, references):
+                every = 2 * FULL_DEPTH
+            elif run.depth < FULL_DEPTH and not clearly_passes(run, references):
+                every = FULL_DEPTH
+            else:
                 return
-            wanted |= {id: max(samples, FULL_DEPTH) for id, samples in wanted.items()}
+            wanted |= {id: max(samples, every) for id, samples in wanted.items()}
             schedule.purpose = "confirming every case"
             yield schedule.repeats
 

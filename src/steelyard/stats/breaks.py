@@ -8,7 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
-from statistics import fmean
+from statistics import fmean, quantiles
 from typing import NamedTuple
 
 from steelyard.stats.imbalance import excess_p
@@ -123,17 +123,32 @@ def _log_sum(logs: Collection[float]) -> float:
     return top + math.log(sum(math.exp(log - top) for log in logs))
 
 
-def as_passes(amounts: Mapping[str, Amounts], earlier: Collection[float]) -> list[dict[str, Pair]]:
-    """Numbers as passes: whether each reaches a level, for five levels from the least `earlier` to the greatest."""
-    least, greatest = min(earlier), max(earlier)
-    rounding = 1e-9 * max(abs(least), abs(greatest))
+def levels_of(values: Collection[float]) -> list[float]:
+    """Five levels from the least value to the greatest. If some lie far from the rest, five more among the rest."""
+    return sorted({low + (high - low) * step / 4 for low, high in _ranges(values) for step in range(5)})
+
+
+def usual_range(values: Collection[float]) -> float:
+    """How far apart the values are, without outliers."""
+    return min(high - low for low, high in _ranges(values))
+
+
+def _ranges(values: Collection[float]) -> set[tuple[float, float]]:
+    """Of all the values, and of those within Tukey's outer fences."""
+    first, _, third = quantiles(values, method="inclusive") if len(values) > 1 else [*values] * 3
+    usual = [value for value in values if first - 3 * (third - first) <= value <= third + 3 * (third - first)]
+    return {(min(each), max(each)) for each in (values, usual)}
+
+
+def as_passes(amounts: Mapping[str, Amounts], levels: Collection[float]) -> list[dict[str, Pair]]:
+    """Numbers as passes: for each level, whether they reach it."""
 
     def passes(values: Sequence[float], level: float) -> tuple[int, int]:
-        return sum(value >= level - rounding for value in values), len(values)
+        return sum(value >= level or math.isclose(value, level, abs_tol=1e-12) for value in values), len(values)
 
     return [
         {id: Pair(*passes(pair.before, level), *passes(pair.now, level)) for id, pair in amounts.items()}
-        for level in sorted({least + (greatest - least) * step / 4 for step in range(5)})
+        for level in levels
     ]
 
 

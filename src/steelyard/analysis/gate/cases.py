@@ -1,8 +1,7 @@
 """What became of each case: the one place that says whether it broke, was fixed, is only flaky or is still in doubt."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import cast
@@ -11,7 +10,16 @@ from steelyard.analysis.document import CaseVerdict
 from steelyard.analysis.gate.pairs import Pairing, RateOrMean
 from steelyard.core.run import Run
 from steelyard.core.words import counted, number
-from steelyard.stats.breaks import Breaks, Evidence, as_passes, can_break, mirrored, samples_to_clear
+from steelyard.stats.breaks import (
+    Breaks,
+    Evidence,
+    as_passes,
+    can_break,
+    levels_of,
+    mirrored,
+    samples_to_clear,
+    usual_range,
+)
 from steelyard.stats.pairs import Amounts, Pair
 from steelyard.stats.significance import LOPSIDED
 
@@ -29,7 +37,7 @@ class _Way:
 
     levels: list[dict[str, Pair]]
     """The cases' passes, turned so that such a move is a fall. A rate has one set of them, and a number several."""
-    members: Mapping[str | None, list[str]]
+    members: Mapping[str | None, Collection[str]]
     """The cases of each tag, and under None all of them."""
     prior_odds: float
     lead: int
@@ -60,6 +68,11 @@ class _Way:
         return {id for id, chance in self.chances.items() if chance >= SURE}
 
     @cached_property
+    def suspects(self) -> set[str]:
+        """The cases that mostly passed, and have failed since."""
+        return set().union(*self._suspects)
+
+    @cached_property
     def _suspects(self) -> list[set[str]]:
         return [{id for id, pair in pairs.items() if can_break(pair) and pair.drop > 0} for pairs in self.levels]
 
@@ -80,30 +93,74 @@ class _Way:
 
 
 class Moves:
-    """One measure, case by case, on all the samples that were taken."""
+    """One measure, case by case, on all the samples that were taken. A number is read as passes at several levels."""
 
     def __init__(self, paired: RateOrMean, pairing: Pairing, prior_odds: float) -> None:
-        self.paired, self._pairing = paired, pairing
-        if paired.is_rate:
-            self._levels = [cast("dict[str, Pair]", paired.pairs)]
-        else:
-            # The levels come from the whole baseline, so that they are the same whichever cases were run.
-            sign, values = -1 if paired.measure.lower_is_better else 1, paired.measure.values
-            earlier = [sign * value for case in pairing.before.measured for value in values(case)]
-            self._levels = as_passes(cast("dict[str, Amounts]", paired.pairs), earlier)
-        self._members: defaultdict[str | None, list[str]] = defaultdict(list)
-        for id in paired.pairs:
-            for tag in (None, *pairing.tags[id]):
-                self._members[tag].append(id)
-        self._prior_odds = prior_odds / len(self._levels) / 2  # half for the whole, and half shared by the tags
+        self.paired, self._pairing, self._odds = paired, pairing, prior_odds
+        self.is_exact = paired.deterministic or pairing.now.setup.lab
+        """There is no noise, so whatever fell broke."""
+
+    @cached_property
+    def broke(self) -> set[str]:
+        """The cases that really broke: flakiness cannot explain them."""
+        return self.worse.suspects if self.is_exact else self.worse.sure
+
+    @cached_property
+    def fixed(self) -> set[str]:
+        return self.better.suspects if self.is_exact else self.better.sure
+
+    @cached_property
+    def fallen(self) -> set[str]:
+        """Those that broke, and those that passed and now mostly fail, even on too few samples to be sure."""
+        mostly = {id for pairs in self._levels for id, pair in pairs.items() if can_break(pair) and pair.drop > 0.5}
+        return set(filter(self.is_large, mostly | self.broke))
+
+    def is_large(self, id: str) -> bool:
+        """Whether the case's drop is a break by its size. A number can cross a level by falling only a little."""
+        return self.paired.pairs[id].drop > self._slight
+
+    @cached_property
+    def worse(self) -> _Way:
+        return _Way(self._levels, self._members, self._prior_odds, lead=1)
+
+    @cached_property
+    def better(self) -> _Way:
         rises = [{id: mirrored(pair) for id, pair in pairs.items()} for pairs in self._levels]
-        self.worse = _Way(self._levels, self._members, self._prior_odds, lead=1)
-        self.better = _Way(rises, self._members, self._prior_odds, lead=0)
+        return _Way(rises, self._members, self._prior_odds, lead=0)
+
+    @cached_property
+    def _levels(self) -> list[dict[str, Pair]]:
+        if self.paired.is_rate:
+            return [cast("dict[str, Pair]", self.paired.pairs)]
+        return as_passes(cast("dict[str, Amounts]", self.paired.pairs), levels_of(self._earlier))
+
+    @cached_property
+    def _slight(self) -> float:
+        return (
+            0
+            if self.paired.is_rate
+            else max(usual_range(self._earlier) / 5, self._pairing.tolerance(self.paired, None))
+        )
+
+    @cached_property
+    def _earlier(self) -> list[float]:
+        """The whole baseline's numbers, so that the levels are the same whichever cases were run."""
+        measure = self.paired.measure
+        sign = -1 if measure.lower_is_better else 1
+        return [sign * value for case in self._pairing.before.measured for value in measure.values(case)]
+
+    @cached_property
+    def _members(self) -> dict[str | None, Collection[str]]:
+        return {tag: self._pairing.ids(self.paired, tag) for tag in (None, *self._pairing.by_tag(self.paired))}
+
+    @property
+    def _prior_odds(self) -> float:
+        return self._odds / len(self._levels) / 2  # half for the whole, and half shared by the tags
 
     @property
     def both_ways(self) -> bool:
         """Cases were fixed as well as broken, as happens when the model is swapped for another that is no worse."""
-        return len(self.worse.sure) < LOPSIDED * len(self.better.sure)
+        return len(self.broke) < LOPSIDED * len(self.fixed)
 
     def loss(self, tag: str | None) -> float:
         """The mean drop that is left once the cases that more likely wavered than moved are taken as unchanged."""
@@ -180,13 +237,28 @@ class CaseMoves:
         pairing, rare, moves = self.pairing, self.pairing.rare_checks, {}
         every: list[RateOrMean] = [*filter(None, [pairing.own_checks_together]), *pairing.rates, *pairing.error_rates]
         for advisory in (False, True):
-            family = [each for each in (*every, *pairing.means) if each.advisory == advisory and not each.deterministic]
-            varying = {paired.name for paired in family if paired.varies}
+            family = [each for each in (*every, *pairing.means) if each.advisory == advisory]
+            varying = {paired.name for paired in family if paired.varies and not paired.deterministic}
             rivals = len(varying - rare) + bool(varying & rare)
             for paired in family:
-                parts = (rivals + (not paired.varies)) * (len(rare) if paired.name in rare else 1)
+                parts = (rivals + (paired.name not in varying)) * (len(rare) if paired.name in rare else 1)
                 moves[paired.name] = Moves(paired, pairing, 1 / parts)
         return moves
+
+    @property
+    def gating(self) -> list[Moves]:
+        return [moves for moves in self.by_measure.values() if not moves.paired.advisory]
+
+    @cached_property
+    def skipping(self) -> dict[str, Moves]:
+        """For each gating check that now skips more: a case "breaks" here when the check stops judging it."""
+        found = self.pairing.judged
+        return {paired.name: Moves(paired, self.pairing, 1 / len(found)) for paired in found}
+
+    @cached_property
+    def fallen(self) -> set[str]:
+        """The cases that broke, or may well have, on anything that gates. The holdout is among them."""
+        return {id for moves in self.gating for id in moves.fallen}
 
     @cached_property
     def verdicts(self) -> dict[str, list[CaseVerdict]]:
@@ -197,4 +269,5 @@ class CaseMoves:
                 key=lambda each: (-abs(each.drop), each.id),
             )
             for name, moves in self.by_measure.items()
+            if not moves.is_exact
         }

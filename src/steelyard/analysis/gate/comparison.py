@@ -7,7 +7,7 @@ from statistics import fmean, median
 
 from steelyard.analysis.changes import setting_changes
 from steelyard.analysis.document import CaseVerdict, Comparison, Difference, Obstacle
-from steelyard.analysis.gate import explain
+from steelyard.analysis.gate import explain, harm
 from steelyard.analysis.gate.cases import CaseMoves
 from steelyard.analysis.gate.demands import concessions, fewer_scored
 from steelyard.analysis.gate.drops import Drops
@@ -44,7 +44,7 @@ def compare(reference: Reference, run: Run, moved_from: Reference | None = None)
     drops = Drops(cases, reference.label)
     pairing = drops.pairing
     limits = list(_hold_to_limits(pairing, reference.label))
-    obstacles, warnings = concessions(pairing), list(fewer_scored(pairing))
+    obstacles, warnings = concessions(cases), list(fewer_scored(pairing))
     # The relaxed setting must itself have been approved, and it never excuses a run with nothing left to compare.
     relaxed = all(each.setup.gate.on_changed_suite == "warn" for each in (reference.run, run))
     if obstacles and relaxed and pairing.gates_something:
@@ -53,6 +53,11 @@ def compare(reference: Reference, run: Run, moved_from: Reference | None = None)
             RunWarning("suite_changed", f"The suite is less strict than it was for {reference.label}. {changes}")
         )
         obstacles = []
+    for obstacle in harm.find_harm(cases, drops.differences):
+        if obstacle.code == harm.TRADE and run.setup.gate.on_trade == "warn":
+            warnings.append(RunWarning(obstacle.code, obstacle.message, obstacle.cases))
+        else:
+            obstacles.append(obstacle)
     if not pairing.gates_something:
         advice = "Accept a run that includes these cases and checks."
         warnings.append(
@@ -88,7 +93,8 @@ def compare(reference: Reference, run: Run, moved_from: Reference | None = None)
 
 def _describe_move(baseline: Reference, moved_from: Reference) -> str:
     """Who replaced the target branch's baseline, why, and what the new one gave up."""
-    drops = Drops(CaseMoves(moved_from.run, baseline.run), moved_from.label)
+    cases = CaseMoves(moved_from.run, baseline.run)
+    drops = Drops(cases, moved_from.label)
     dropped = [
         explain.brief(each)
         for each in drops.differences
@@ -98,7 +104,7 @@ def _describe_move(baseline: Reference, moved_from: Reference) -> str:
     sentences = [
         f"The baseline was moved on this branch by {baseline.approved_by or 'someone unnamed'}{reason}.",
         f"Against the one that it replaces, {some(dropped, 10) if dropped else 'no rate that both share dropped'}.",
-        *(obstacle.message for obstacle in concessions(drops.pairing)),
+        *(obstacle.message for obstacle in concessions(cases)),
     ]
     return " ".join(sentences)
 

@@ -2,24 +2,22 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, cast
 
 from steelyard.analysis.document import Obstacle
+from steelyard.analysis.gate.cases import CaseMoves
 from steelyard.analysis.gate.pairs import Pairing
-from steelyard.analysis.labels import label_parts
 from steelyard.analysis.measures import EPSILON
-from steelyard.checks.classification import PRECISION
-from steelyard.core.run import CaseRecord, CheckRecord, Run, RunWarning, Setup
+from steelyard.core.run import CaseRecord, CheckRecord, RunWarning, Setup
 from steelyard.core.verdict import Counts, check_of
 from steelyard.core.words import counted, percent, some
 from steelyard.stats.breaks import standard_errors
 from steelyard.stats.pairs import Pair
+from steelyard.stats.significance import LOPSIDED
 
 _CLEARLY_GONE = 2.5  # standard errors
-_RESULTS = ("pass", "fail", "measured")
-_MANY_SKIPPED = 5
-"""Fewer can be most of a small suite by chance."""
+_SEVERAL = 3  # samples
 
 
 def _raised(old: float | None, new: float | None) -> bool:
@@ -36,6 +34,7 @@ LOOSENED: dict[str, Callable[[Any, Any], bool]] = {
     "max_error_rate": _raised,
     "on_error": _left("fail"),
     "on_inconclusive": _left("fail"),
+    "on_trade": _left("needs_approval"),
     "on_changed_suite": _left("needs_approval"),
     "require_baseline": _left(True),
     "require_calibration": _left(True),
@@ -53,15 +52,17 @@ MEAN_LOOSENED: dict[str, Callable[[Any, Any], bool]] = {
 """The same for `MeanRules`."""
 
 
-def concessions(pairing: Pairing) -> list[Obstacle]:
+def concessions(cases: CaseMoves) -> list[Obstacle]:
+    """Every way in which the later run asks less than the earlier one."""
+    pairing = cases.pairing
     found = [*_settings(pairing.before.setup, pairing.now.setup), *_checks(pairing), *_cases(pairing)]
     named = {obstacle.check for obstacle in found if obstacle.check}
-    return found + [obstacle for obstacle in _lost_parts(pairing) if obstacle.check not in named]
+    return found + [each for each in (*_skips(cases), *_part_errors(pairing.even)) if each.check not in named]
 
 
 def fewer_scored(pairing: Pairing) -> Iterator[RunWarning]:
-    """A check that skips some cases may be right to, so this is only a warning; skipping most needs approval."""
-    for name in _gated(pairing.before):
+    """A warning about skips, which is all that they get while noise could explain them."""
+    for name in pairing.gated_before:
         scored, lost = _scored_and_lost(pairing, name)
         if (skipped := _skipped(pairing, name, lost)) and len(lost) < len(scored):
             yield RunWarning(
@@ -74,12 +75,6 @@ def fewer_scored(pairing: Pairing) -> Iterator[RunWarning]:
 
 def _asks_less(code: str, message: str, check: str | None = None, cases: list[str] | None = None) -> Obstacle:
     return Obstacle(decision="needs_approval", code=code, message=message, check=check, cases=cases or [])
-
-
-def _gated(run: Run) -> dict[str, CheckRecord]:
-    """Without labels' precision: which cases that scores is the system's doing, and not the suite's."""
-    precisions = {name for name, part in label_parts(run).items() if part.figure == PRECISION}
-    return {name: check for name, check in run.checks.items() if not check.advisory and name not in precisions}
 
 
 def _settings(old: Setup, new: Setup) -> Iterator[Obstacle]:
@@ -106,7 +101,7 @@ def _checks(pairing: Pairing) -> Iterator[Obstacle]:
         yield _asks_less(
             "user_edited", "The simulated user has another model or `max_turns`, and may be easier to please."
         )
-    for name, old in _gated(pairing.before).items():
+    for name, old in pairing.gated_before.items():
         if name not in pairing.before.setup.checks:  # a part: its check answers for any edit
             yield from _no_longer_scored(pairing, name)
             continue
@@ -135,13 +130,10 @@ def _checks(pairing: Pairing) -> Iterator[Obstacle]:
 def _no_longer_scored(pairing: Pairing, name: str) -> Iterator[Obstacle]:
     scored, lost = _scored_and_lost(pairing, name)
     check = check_of(name, pairing.before.setup.checks)
-    # What errors take from a part is left to `_lost_parts`.
+    # What errors take from a part is left to `_part_errors`.
     reached = any(id in pairing.now.counts[check] for id in lost) if name == check else _skipped(pairing, name, lost)
     if reached and len(lost) == len(scored):
         message = f"The check {name} scored {counted(len(scored))} in the baseline and now scores none of them."
-        yield _asks_less("check_skipped", message, name)
-    elif (skipped := len(_skipped(pairing, name, lost))) >= _MANY_SKIPPED and 2 * skipped > len(scored):
-        message = f"The check {name} scored {counted(len(scored))} in the baseline and now skips {skipped} of them."
         yield _asks_less("check_skipped", message, name)
     elif critical := _critical(pairing, _skipped(pairing, name, lost)):
         message = (
@@ -192,7 +184,7 @@ def _weakenings(old: CheckRecord, new: CheckRecord) -> Iterator[str]:
 
 
 def _cases(pairing: Pairing) -> Iterator[Obstacle]:
-    gated, removed = _gated(pairing.before), set(pairing.changes.cases.removed)
+    gated, removed = pairing.gated_before, set(pairing.changes.cases.removed)
     found = {("case_removed", "removed"): [case.id for case in pairing.before.measured if case.id in removed]}
     for old, new in pairing.changes.namesakes:
         if old.samples and (change := _case_change(old, new, gated)):
@@ -227,34 +219,41 @@ def _case_change(old: CaseRecord, new: CaseRecord, gated: dict[str, CheckRecord]
     return None
 
 
-def _lost_parts(pairing: Pairing) -> Iterator[Obstacle]:
-    """A part has no verdict where it was left out or its check has an error, so its own figure cannot fall there."""
+def _skips(cases: CaseMoves) -> Iterator[Obstacle]:
+    """A drop cannot show where a check has no verdict, so to skip a case that it judged is to ask less."""
+    pairing = cases.pairing
+    for name, moves in cases.skipping.items():
+        pairs = cast("dict[str, Pair]", moves.paired.pairs)
+        if moves.broke or _skips_beyond_noise(pairs.values(), pairing.now.setup.gate.tolerance):
+            gone = [id for id, pair in pairs.items() if pair.drop > 0]
+            check = check_of(name, pairing.before.setup.checks)
+            what = "skips" if name == check else f"leaves out its part {name} on"
+            message = (
+                f"The check {check} now {what} {len(gone):,} of the {counted(len(pairs))} that it judged, "
+                "so a drop there would not show."
+            )
+            yield _asks_less("check_skipped", message, name, [id for id in gone if id not in pairing.holdout])
+
+
+def _skips_beyond_noise(pairs: Collection[Pair], tolerance: float) -> bool:
+    """Either skips rose clearly in all, or cases went from always judged to never, and hardly any other wavers."""
+    if sum(pair.drop for pair in pairs) > tolerance * len(pairs) + EPSILON and standard_errors(pairs) > _CLEARLY_GONE:
+        return True
+    lost = [pair for pair in pairs if pair.drop == 1]
+    wavering = sum(pair.drop < 0 or 0 < pair.passed_before < pair.before for pair in pairs)
+    return sum(pair.now for pair in lost) >= _SEVERAL and len(lost) >= LOPSIDED * wavering
+
+
+def _part_errors(pairing: Pairing) -> Iterator[Obstacle]:
+    """A part has no verdict where its check has an error, so its own figure cannot fall there."""
     before, now = pairing.before, pairing.now
-    precisions = {name for name, part in label_parts(before).items() if part.figure == PRECISION}
     cases = {new.id: (old, new) for old, new in pairing.shared}
     spoiled: dict[str, list[str]] = {}
-    for name, record in before.checks.items():
-        if name in before.setup.checks or name in precisions or record.advisory:
-            continue
-        check = check_of(name, before.setup.checks)
-        had, has = pairing.counts_before[name], pairing.now.counts.get(name, {})
+    for name in (name for name in pairing.gated_before if name not in before.setup.checks):
+        had, has = pairing.counts_before[name], now.counts.get(name, {})
         ids = [id for id in pairing.comparable_cases(name) if id in had or id in has]
-        if erring := _lost_to_errors(check, {id: cases[id] for id in ids if id in had}):
+        if erring := _lost_to_errors(check_of(name, before.setup.checks), {id: cases[id] for id in ids if id in had}):
             spoiled[f"{name} ({len(erring):,} of {counted(len(ids))})"] = erring
-        given = {id: pair for id in ids if (pair := _times_given(name, check, *cases[id]))}
-        if sum(pair.drop for pair in given.values()) <= now.setup.gate.tolerance * len(given) + EPSILON:
-            continue
-        steady = now.setup.lab or (now.setup.deterministic and record.deterministic)
-        if steady or standard_errors(list(given.values())) > _CLEARLY_GONE:
-            gone = [id for id, pair in given.items() if pair.drop > 0]
-            yield Obstacle(
-                decision="needs_approval",
-                code="check_skipped",
-                message=f"The check {check} now leaves out its part {name} on {len(gone):,} of {counted(len(given))}, "
-                "so a drop there would not show.",
-                check=name,
-                cases=[id for id in gone if id not in pairing.holdout],
-            )
     if spoiled:
         yield Obstacle(
             decision="failed" if now.setup.gate.errors_fail else "invalid",
@@ -273,9 +272,3 @@ def _lost_to_errors(check: str, cases: dict[str, tuple[CaseRecord, CaseRecord]])
     rise = sum(sum(new) / len(new) - sum(old) / len(old) for old, new in errors.values())
     several = sum(sum(new) for _, new in errors.values()) > 1  # one timeout can be all that a part has
     return [id for id, (_, new) in errors.items() if any(new)] if several and rise > len(cases) / 2 else []
-
-
-def _times_given(part: str, check: str, *both: CaseRecord) -> Pair | None:
-    """Among the samples for which the check has a result."""
-    old, new = ([part in s.verdicts for s in case.samples if s.verdicts.get(check) in _RESULTS] for case in both)
-    return Pair(sum(old), len(old), sum(new), len(new)) if old and new else None

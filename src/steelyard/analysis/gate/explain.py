@@ -107,13 +107,20 @@ def named(cases: Sequence[CaseVerdict], verdict: str, most: int = 3) -> tuple[in
 
 def next_step(differences: Sequence[Difference], run: Run, baseline: Run, command: str) -> str:
     """What ends the summary of a run with inconclusive drops."""
-    settled = run.setup.max_repeats and run.depth > FULL_DEPTH
-    traded = all(_NO_USE in each.explanation for each in differences)
-    if settled and not traded and baseline.depth < TESTABLE_DEPTH:
+    if samples_could_settle(differences, run):
+        return f"To settle it with more samples, keeping those that are paid for, run `{command}`."
+    if not _only_trades(differences) and baseline.depth < TESTABLE_DEPTH:
         return "More samples of this run would not settle it; a baseline with more samples could, or more cases."
-    if settled or traded:
-        return "More samples would not settle it; only more cases can."
-    return f"To settle it with more samples, keeping those that are paid for, run `{command}`."
+    return "More samples would not settle it; only more cases can."
+
+
+def samples_could_settle(differences: Sequence[Difference], run: Run) -> bool:
+    """Whether it is worth doubling the run's samples for these inconclusive drops. It is, at most once."""
+    return not (_only_trades(differences) or (run.setup.max_repeats and run.depth > FULL_DEPTH))
+
+
+def _only_trades(differences: Sequence[Difference]) -> bool:
+    return all(_NO_USE in each.explanation for each in differences)
 
 
 def how_to_settle(cause: Cause, pairs: Collection[Pair], cases: int) -> str:

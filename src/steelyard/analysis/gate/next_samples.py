@@ -5,8 +5,10 @@ from collections.abc import Sequence
 
 from steelyard.analysis.assess import assess
 from steelyard.analysis.document import CheckResult, Document
+from steelyard.analysis.gate import explain
 from steelyard.analysis.gate.cases import CaseMoves
 from steelyard.analysis.gate.flaky_judges import with_steady_judges
+from steelyard.analysis.gate.harm import UNSETTLED
 from steelyard.analysis.gate.pairs import Pairing
 from steelyard.analysis.references import Reference, References
 from steelyard.core.run import MeanRules, Run
@@ -22,8 +24,9 @@ def cases_in_doubt(run: Run, references: Sequence[Reference], most: int) -> dict
     taken = {case.id: len(case.samples) for case in run.measured}
     wanted: dict[str, int] = {}
     for reference in references:
-        for moves in CaseMoves(reference.run, run).by_measure.values():
-            for id, more, limit in () if moves.paired.advisory else moves.wanted(most):
+        cases = CaseMoves(reference.run, run)
+        for moves in (*cases.gating, *cases.skipping.values()):
+            for id, more, limit in () if moves.is_exact else moves.wanted(most):
                 if taken[id] < limit:
                     wanted[id] = max(wanted.get(id, 0), min(taken[id] + more, limit))
     return wanted
@@ -36,6 +39,13 @@ def clearly_passes(run: Run, references: Sequence[Reference]) -> bool:
         return False
     run, references, _ = with_steady_judges(run, references)
     return not any(_sound_cases_fail(Pairing(each.run.even, run.even)) for each in references)
+
+
+def worth_settling(run: Run, references: Sequence[Reference]) -> bool:
+    """Whether the decision hangs on a drop that twice the samples could prove or clear. A shard's does not."""
+    document = assess(run, References(references))
+    decided = document.regressions or any(obstacle.code != UNSETTLED for obstacle in document.obstacles)
+    return not (decided or run.scope.shard) and explain.samples_could_settle(document.inconclusive, run)
 
 
 def _sound_cases_fail(pairing: Pairing) -> bool:

@@ -159,7 +159,7 @@ class AutoNoise:
     def _untested(self, paired: RateOrMean, tag: str | None, level: float) -> Finding | None:
         """The finding where the drop is not worth a test, or has too few samples for one."""
         moves = self._cases.of(paired)
-        traded = moves.both_ways and moves.worse.sure  # a fix alone is no reason to look closer
+        traded = moves.both_ways and moves.broke  # a fix alone is no reason to look closer
         pairs = cast("Collection[Pair]", [paired.pairs[id] for id in self._pairing.ids(paired, tag)])
         usual = NormalDist().inv_cdf(1 - level / max(1, self._varying[paired.advisory]))
         if not traded and standard_errors(pairs) <= usual:
@@ -188,7 +188,7 @@ class AutoNoise:
     def _lost_cases(self, paired: RateOrMean, tag: str | None) -> bool:
         """Whether more cases broke than were fixed, both in the tag and in the whole."""
         moves, ids = self._cases.of(paired), self._pairing.ids(paired, tag)
-        broke, fixed = moves.worse.sure, moves.better.sure
+        broke, fixed = moves.broke, moves.fixed
         return len(broke) > len(fixed) and len(broke.intersection(ids)) > len(fixed.intersection(ids))
 
     @cached_property

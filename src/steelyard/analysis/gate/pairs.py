@@ -14,7 +14,7 @@ from steelyard.analysis.labels import LabelPart, label_parts, part_name
 from steelyard.analysis.measures import EPSILON, Measure
 from steelyard.analysis.scores.metrics import scores_of
 from steelyard.checks.classification import PRECISION, RECALL
-from steelyard.core.run import CaseRecord, Run, Sample
+from steelyard.core.run import CaseRecord, CheckRecord, Run, Sample
 from steelyard.core.verdict import CountsByCheck, check_of
 from steelyard.stats.collapse import Shares, halved
 from steelyard.stats.pairs import Amounts, Pair
@@ -52,7 +52,7 @@ class Precisions(NamedTuple):
         return max(0.0, self.now.rightly * (1 / lowest - 1) - self.before.wrongly) if lowest > 0 else float("inf")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Paired(Generic[P]):
     """A measure on the cases where both runs have it. In `pairs` more is always better, so a drop is the harm."""
 
@@ -120,7 +120,7 @@ class Pairing:
 
     before: Run
     now: Run
-    _by_tag: dict[str, dict[str, list[str]]] = field(default_factory=dict, init=False, repr=False)
+    _by_tag: dict[RateOrMean, dict[str, list[str]]] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def even(self) -> "Pairing":
@@ -232,6 +232,24 @@ class Pairing:
         return [r for r in rates if any(p.passed_before + p.passed_now < p.before + p.now for p in r.pairs.values())]
 
     @cached_property
+    def gated_before(self) -> dict[str, CheckRecord]:
+        """The earlier run's gating checks and parts, but no label's precision: the system decides what that scores."""
+        precisions = {name for name, part in label_parts(self.before).items() if part.figure == PRECISION}
+        return {name: check for name, check in self.before.checks.items() if not (check.advisory or name in precisions)}
+
+    @cached_property
+    def judged(self) -> list[Paired[Pair]]:
+        """How often each of `gated_before` gave a result, for those that now skip a case more than they did."""
+        rates = []
+        for name in self.gated_before:
+            had, has = self.counts_before[name], self.now.counts.get(name, {})
+            is_part = name not in self.before.setup.checks
+            if is_part or name in self.before.numeric_checks or any(counts.skipped for counts in has.values()):
+                ids = [id for id in self.comparable_cases(name) if id in had or id in has]
+                rates.append(self._rate(measures.judged_rate(self.before, name), ids))
+        return [rate for rate in rates if any(pair.drop > 0 for pair in rate.pairs.values())]
+
+    @cached_property
     def rare_checks(self) -> set[str]:
         rare = set()
         for advisory in (False, True):
@@ -271,12 +289,12 @@ class Pairing:
 
     def by_tag(self, paired: RateOrMean) -> dict[str, list[str]]:
         """The measure's cases in each tag."""
-        if paired.name not in self._by_tag:
-            found = self._by_tag[paired.name] = {}
+        if paired not in self._by_tag:
+            found = self._by_tag[paired] = {}
             for case_id in paired.pairs:
                 for tag in self.tags[case_id]:
                     found.setdefault(tag, []).append(case_id)
-        return self._by_tag[paired.name]
+        return self._by_tag[paired]
 
     def ids(self, paired: RateOrMean, tag: str | None) -> Collection[str]:
         """The measure's cases in a tag, or with None all of them."""

@@ -9,6 +9,7 @@ from steelyard.core.settings import WarningRules
 CODES = (
     "model_mismatch",
     "suite_changed",
+    "trade",
     "upgraded",
     "baseline_ignored",
     "nothing_compared",

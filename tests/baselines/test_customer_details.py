@@ -48,7 +48,7 @@ def test_a_wrong_address_is_red_and_is_not_posted(accepted):
     outputs = record(accepted, f"We wrote to jane.roe@example.com and rang {PHONE}.")
     done = accepted.cli("run", "--outputs", outputs, "--markdown", "comment.md", "--junit", "junit.xml")
     assert done.code == 1
-    for name in ("comment.md",):
+    for name in ("comment.md", "junit.xml"):
         assert shown_in(accepted.folder / name) == []
         assert "We wrote to [email] and rang [phone]." in (accepted.folder / name).read_text(encoding="utf-8")
 

@@ -76,7 +76,7 @@ class Failure:
         """The first step at which the earlier transcript and this one do different things, as each has it."""
         pairs = zip_longest(self.steps_before, now) if self.steps_before and (now := self.attempt.output.steps) else ()
         for place, (old, new) in enumerate(pairs, 1):
-            if not (old and new and old.act == new.act):
+            if not (old and new and old.brief().act == new.brief().act):  # a baseline's steps are brief ones
                 return f"step {place}, {old or 'it had ended'}", f"step {place}, {new or 'it had ended'}"
         return None
 

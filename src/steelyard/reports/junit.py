@@ -7,6 +7,7 @@ from typing import Literal, TextIO
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from steelyard.analysis.document import CheckResult, errors_of, rate_of
+from steelyard.core.personal import mask_customer
 from steelyard.core.run import CheckRecord
 from steelyard.core.words import fixed_percent, listing, number, one_line, printable
 from steelyard.reports import sentences
@@ -128,9 +129,10 @@ def write_junit(data: ReportData, file: TextIO) -> None:
         SubElement(properties, "property", name=key, value=str(getattr(document, key)))
     for check, test in tests.items():
         case = SubElement(suite, "testcase", classname=name, name=printable(check), time="0")
+        details = mask_customer(test.details)  # CI shows them on the pull request
         if test.status == "passed":
-            SubElement(case, "system-out").text = test.details
+            SubElement(case, "system-out").text = details
         else:
-            SubElement(case, _ELEMENTS[test.status], message=test.message).text = test.details
+            SubElement(case, _ELEMENTS[test.status], message=test.message).text = details
     indent(root)
     file.write(f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n')

@@ -5,14 +5,14 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
-from unittest.mock import MagicMock
+from unittest.mock import ANY, MagicMock
 
 import pytest
 from genai_prices import Usage, calc_price
 
 import steelyard
 from steelyard import record_call
-from steelyard.core.calls import Call, current_ledger, keeping_ledger
+from steelyard.core.calls import Bill, Call, current_ledger, keeping_ledger
 from support.llm import Answer, LlmServer, Status
 from support.suites import suite_in
 
@@ -29,7 +29,8 @@ ANTHROPIC_EVENTS = [
 
 def the_call(model="gpt-4o"):
     price = calc_price(Usage(input_tokens=1000, cache_read_tokens=800, output_tokens=100), model).total_price
-    return [Call(model, 1100, pytest.approx(float(price)))]
+    cost = pytest.approx(float(price))
+    return [Call(model, 1100, cost, bill=Bill(1000, 100, 800, ANY, cost))]
 
 
 def recorded(response):

@@ -1,11 +1,13 @@
 """What changed between a run and a later one, or today's suite. It looks at configurations, never at results."""
 
-from collections.abc import Collection, Iterator, Mapping
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, get_args
 
 from steelyard.analysis.document import Edits
+from steelyard.core.calls import names_model
 from steelyard.core.change import Change
 from steelyard.core.conversation import USER
 from steelyard.core.run import EVERY_KEY, CaseRecord, Part, Planned, Run, RunWarning, Usage
@@ -37,6 +39,7 @@ class Changes:
         answered = sorted(self.now.system_usage.models) if isinstance(self.now, Run) else []
         if was and answered and was != answered:
             changes["model"].append(f"answered by {', '.join(answered)}, not {', '.join(was)}")
+        changes["checks"] = sorted({*changes["checks"], *self.check_sources})
         changes["dataset"] += ["metadata"] * bool(self.metadata)
         changes["judges"] = sorted({*changes["judges"], *filter(self.other_judge, _judge_usage(self.now))})
         return {part: pieces for part, pieces in changes.items() if pieces}
@@ -99,6 +102,24 @@ class Changes:
             edited=[name for name in new if name in old and (self._redefined(name) or self.other_judge(name))],
         )
 
+    @cached_property
+    def check_sources(self) -> dict[str, list[str]]:
+        """By Python check, its helpers and data files that were edited."""
+        return self.before.setup.check_sources.edits(self.now.setup.check_sources)
+
+    @cached_property
+    def price_factors(self) -> tuple[float, float]:
+        """The least and the most that changes of `price` alone can have multiplied the system's cost by."""
+        old, new = self.before.setup.prices, self.now.setup.prices
+        answered = self.before.system_usage.models
+        # A prompt has one model. The user's own code may call any of the suite's, so its replies say which.
+        is_prompt = "settings" in self.before.setup.fingerprints.get("model", {})
+        factors = [1.0] * any(not is_prompt and not any(names_model(name, one) for name in old) for one in answered)
+        for name in old.keys() & new.keys():
+            if is_prompt or any(names_model(name, one) for one in answered):
+                factors += _factors(old[name], new[name])
+        return min(factors, default=1.0), max(factors, default=1.0)
+
     def other_judge(self, name: str) -> bool:
         """Whether other models gave the check's verdicts. A judge that was never called tells nothing."""
         old, new = (_judge_usage(run).get(name) for run in (self.before, self.now))
@@ -112,11 +133,21 @@ class Changes:
 
     def _redefined(self, name: str) -> bool:
         old, new = self.before.setup.checks[name], self.now.setup.checks[name]
+        if name in self.check_sources:
+            return True
         if old.own and new.own:  # each case holds its own definition
             return False
         return (old.kind, old.hash, old.own) != (new.kind, new.hash, new.own) or (
             not old.hash and old.definition != new.definition
         )
+
+
+def _factors(old: Sequence[float] | None, new: Sequence[float] | None) -> list[float]:
+    if old == new:
+        return [1.0]
+    if old is None or new is None:  # the list price, which no run records
+        return [0.0, math.inf]
+    return [now / before if before else math.inf for before, now in zip(old, new, strict=True) if before or now]
 
 
 def _judge_usage(side: Run | Planned) -> Mapping[str, Usage]:

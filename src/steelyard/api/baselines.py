@@ -23,6 +23,7 @@ from steelyard.config.suite_file import SuiteLike, load_home, refuse_if_disabled
 from steelyard.core.errors import SteelyardError
 from steelyard.core.run import Planned, Run
 from steelyard.files.text import read_text
+from steelyard.runner.check_sources import sources_today
 from steelyard.runner.dependencies import in_this_checkout
 from steelyard.store.database import Database
 from steelyard.store.events import add_event
@@ -139,5 +140,8 @@ def changes_since_baseline(suite: SuiteLike) -> dict[str, list[str]]:
     today, cases = planned = describe_plan(plan)
     run = restate(run, planned, plan).run
     here = in_this_checkout(run.setup.dependencies, plan.suite.folder)
-    changes = Changes(run, Planned(replace(today, dependencies=today.dependencies | here), cases))
+    sources = sources_today(run.setup.check_sources, plan)
+    changes = Changes(
+        run, Planned(replace(today, dependencies=today.dependencies | here, check_sources=sources), cases)
+    )
     return {part: pieces for part, pieces in (("gate", changes.rules), *changes.parts.items()) if pieces}

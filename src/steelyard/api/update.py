@@ -23,6 +23,7 @@ from steelyard.config.suite_file import SuiteLike
 from steelyard.core.errors import SteelyardError
 from steelyard.core.run import FULL_DEPTH, Run, Scope
 from steelyard.core.words import counted, some
+from steelyard.runner.check_sources import sources_today
 from steelyard.runner.dependencies import in_this_checkout
 from steelyard.runner.depth import fixed_repeats
 from steelyard.runner.options import RunOptions
@@ -94,7 +95,8 @@ def update_baseline(suite: SuiteLike, request: Request) -> Updated:
 
 def _compare(plan: Plan, baseline: Baseline, *, recorded: bool) -> Update:
     setup, records = describe_plan(plan)
-    today = Run("", replace(setup, recorded=recorded), tuple(records))
+    sources = sources_today(baseline.run.setup.check_sources, plan)
+    today = Run("", replace(setup, recorded=recorded, check_sources=sources), tuple(records))
     restated = restate(baseline.run, today, plan)
     # A row that is read in another way now is another question.
     held = tuple(replace(case, samples=()) if case.id in restated.reread else case for case in restated.run.cases)
@@ -132,7 +134,8 @@ def _refusal(update: Update, fresh: Run, document: Document, request: Request) -
 def _write(update: Update, previous: Baseline, fresh: Run, database: Database, request: Request) -> Updated:
     plan, home, runs = update.plan, update.plan.home, Runs(database)
     run, ids = update.joined(fresh, new_run_id()), [case.id for case in update.due]
-    if run.hash == update.before.hash:
+    # The hash leaves out checks' helpers and data, whose edits need not change a result.
+    if run.hash == update.before.hash and not run.setup.check_sources.edits(update.before.setup.check_sources):
         return Updated("The baseline is up to date with the suite.")
     document = decide(run, References(previous.references()), plan)
     if document.decision == "invalid":

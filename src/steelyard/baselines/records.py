@@ -22,7 +22,9 @@ def encode_run(run: Run) -> Json:
     )
     del header["held_to"]
     del header["experiment"], header["scope"]["cases"]  # a baseline is the whole suite's
-    for section, key in ((header, "label"), (header["setup"], "settings"), (header["setup"], "max_repeats")):
+    if not run.setup.check_sources.used:
+        del header["setup"]["check_sources"]
+    for section, key in ((header, "label"), *((header["setup"], key) for key in ("settings", "max_repeats", "prices"))):
         if not section[key]:
             del section[key]
     for name, check in run.setup.checks.items():

@@ -12,6 +12,7 @@ from steelyard.analysis.samples import output_hash
 from steelyard.baselines.kept import Kept, filled, kept_samples
 from steelyard.config.plan import Plan
 from steelyard.core.case import Case
+from steelyard.core.dependencies import CheckSources
 from steelyard.core.output import Output
 from steelyard.core.run import CaseRecord, Run, Usage
 from steelyard.core.transcript import Attempt, Transcript
@@ -111,8 +112,11 @@ class Update:
             replace(case, samples=filled(self._kept.get(case.id, ()), measured.get(case.id, ())))
             for case in self.today.cases
         )
+        unedited = before.setup.check_sources.only(self.today.setup.checks.keys() - self._changes.checks.edited)
         setup = replace(
             self.today.setup,
+            check_sources=CheckSources.merged([unedited, fresh.setup.check_sources]),
+            prices=before.setup.prices,  # the kept samples' costs are at these
             dependencies=dict(sorted((before.setup.dependencies | fresh.setup.dependencies).items())),
             max_repeats=before.setup.max_repeats,  # it says how the kept samples were chosen
             workspace=before.setup.workspace | fresh.setup.workspace,

@@ -27,6 +27,9 @@ class Price(Options):
     cached: Dollars | None = None
     """For input read from the provider's cache; by default, as other input."""
 
+    def rates(self) -> tuple[float, float, float]:
+        return self.input, self.output, self.input if self.cached is None else self.cached
+
 
 class ModelOptions(Options):
     """A model, and how to reach it."""

@@ -11,15 +11,25 @@ from typing import Any
 from steelyard.core.hashes import short_digest
 from steelyard.files.text import read_text
 
+Name = tuple[str, str]
+"""A module's name, and a top-level name in it."""
 
-class _Module:
-    """A module in the suite's folder. Installed ones are not followed: their versions are the user's to pin."""
 
-    def __init__(self, folder: Path, name: str) -> None:
-        self.name = name
+class Module:
+    """One of the user's modules. Without a file it is empty, so installed ones are not followed."""
+
+    def __init__(self, name: str, path: Path | None) -> None:
+        self.name, self.path = name, path
+        self.lines = read_text(path).split("\n") if path else []
+
+    @classmethod
+    def in_folder(cls, folder: Path, name: str) -> "Module":
+        return cls(name, cls.file_in(folder, name))
+
+    @staticmethod
+    def file_in(folder: Path, name: str) -> Path | None:
         stem = folder.joinpath(*name.split("."))
-        self.path = next((p for p in (stem / "__init__.py", Path(f"{stem}.py")) if name and p.is_file()), None)
-        self.lines = read_text(self.path).split("\n") if self.path else []
+        return next((path for path in (stem / "__init__.py", Path(f"{stem}.py")) if name and path.is_file()), None)
 
     @cached_property
     def tree(self) -> ast.Module:
@@ -27,9 +37,13 @@ class _Module:
             return ast.parse("\n".join(self.lines))
         return ast.Module([], [])
 
-    def imports(self, within: ast.AST) -> Iterator[tuple[str, str, str | None]]:
+    @cached_property
+    def all_imports(self) -> list[tuple[str, str, str | None]]:
         """(the name that it binds, the module, the name taken from it) of each import."""
-        for node in ast.walk(within):
+        return list(self._imports())
+
+    def _imports(self) -> Iterator[tuple[str, str, str | None]]:
+        for node in ast.walk(self.tree):
             if isinstance(node, ast.Import):
                 yield from ((alias.asname or alias.name.split(".")[0], alias.name, None) for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
@@ -40,19 +54,45 @@ class _Module:
                     yield alias.asname or alias.name, source, alias.name
                     yield alias.asname or alias.name, f"{source}.{alias.name}", None
 
+    def sources_of(self, name: str) -> list[Name]:
+        """Where the name may have been imported from."""
+        imports = self.all_imports
+        named = [(source, taken) for bound, source, taken in imports if bound == name and taken]
+        return named + [(source, name) for _, source, taken in imports if taken == "*"]
+
+    def statements_setting(self, name: str) -> list[ast.stmt]:
+        return [statement for statement, names in self._names_by_statement if name in names]
+
+    @cached_property
+    def _names_by_statement(self) -> list[tuple[ast.stmt, set[str]]]:
+        return [(statement, names_set(statement)) for statement in self.tree.body]
+
+    def names_used(self, code: ast.AST) -> list[Name]:
+        """The names that a piece of this module may use, here and in the modules that it imports whole."""
+        used = {node.id for node in ast.walk(code) if isinstance(node, ast.Name)}
+        attributes = {node.attr for node in ast.walk(code) if isinstance(node, ast.Attribute)}
+        whole = [source for bound, source, taken in self.all_imports if bound in used and not taken]
+        return [(self.name, name) for name in used] + [(source, name) for source in whole for name in attributes]
+
+    def statement_at(self, line: int) -> ast.stmt | None:
+        return next((each for each in self.tree.body if _first_line(each) <= line <= (each.end_lineno or 0)), None)
+
     def text_of(self, node: ast.stmt) -> str:
-        first = min(part.lineno for part in (node, *getattr(node, "decorator_list", [])))
-        return "\n".join(self.lines[first - 1 : node.end_lineno])
+        return "\n".join(self.lines[_first_line(node) - 1 : node.end_lineno])
+
+
+def _first_line(node: ast.stmt) -> int:
+    return min(part.lineno for part in (node, *getattr(node, "decorator_list", [])))
 
 
 def local_modules(folder: Path, reference: str) -> list[Path]:
     """The function's file, and every file in the folder that it imports, directly or not."""
-    modules: dict[str, _Module] = {}
+    modules: dict[str, Module] = {}
     waiting = [reference.partition(":")[0]]
     while waiting:
         if (name := waiting.pop()) not in modules:
-            module = modules[name] = _Module(folder, name)
-            waiting += [name.rpartition(".")[0], *(source for _, source, _ in module.imports(module.tree))]
+            module = modules[name] = Module.in_folder(folder, name)
+            waiting += [name.rpartition(".")[0], *(source for _, source, _ in module.all_imports)]
     return sorted({module.path for module in modules.values() if module.path})
 
 
@@ -62,7 +102,7 @@ def reachable_source(folder: Path, reference: str) -> list[str]:
     Editing a helper changes the check that calls it; editing the system in the same file does not.
     """
     module_name, _, function = reference.partition(":")
-    modules: dict[str, _Module] = {}
+    modules: dict[str, Module] = {}
     texts: set[str] = set()
     seen: set[tuple[str, str]] = set()
     waiting = [(module_name, function.split(".")[0])]
@@ -71,18 +111,11 @@ def reachable_source(folder: Path, reference: str) -> list[str]:
             continue
         seen.add(wanted)
         module_name, name = wanted
-        module = modules.get(module_name) or modules.setdefault(module_name, _Module(folder, module_name))
-        imports = list(module.imports(module.tree))
-        waiting += [(source, taken) for bound, source, taken in imports if bound == name and taken]
-        waiting += [(source, name) for _, source, taken in imports if taken == "*"]
-        for statement in module.tree.body:
-            if name in _names_set(statement):
-                texts.add(module.text_of(statement))
-                used = {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
-                attributes = {node.attr for node in ast.walk(statement) if isinstance(node, ast.Attribute)}
-                waiting += [(module_name, other) for other in used]
-                whole_modules = [source for bound, source, taken in imports if bound in used and not taken]
-                waiting += [(source, attribute) for source in whole_modules for attribute in attributes]
+        module = modules.get(module_name) or modules.setdefault(module_name, Module.in_folder(folder, module_name))
+        waiting += module.sources_of(name)
+        for statement in module.statements_setting(name):
+            texts.add(module.text_of(statement))
+            waiting += module.names_used(statement)
     return sorted(texts)
 
 
@@ -105,6 +138,11 @@ def code_hashes(function: str | Callable[..., Any], folder: Path) -> list[str]:
     reads_docstrings = any("__doc__" in text or "getdoc" in text for text in texts)
     shapes = (_shape(statements, reads_docstrings) for text in texts if (statements := _parsed(text)))
     return sorted({*map(short_digest, shapes), *(short_digest(text) for text in texts if not _parsed(text))})
+
+
+def meaning(code: ast.AST) -> str:
+    """A hash of the code, in which quotes, wrapping, comments and docstrings do not count."""
+    return short_digest(_shape(code, docstrings=False))
 
 
 def _parsed(text: str) -> list[ast.stmt]:
@@ -142,20 +180,20 @@ def _does_nothing(node: object, docstrings: bool) -> bool:
     return isinstance(node, ast.Pass) or (bare_value and not docstrings)
 
 
-def _names_set(node: ast.AST) -> set[str]:
+def names_set(node: ast.AST) -> set[str]:
     """The module's names that a statement defines or changes."""
     if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
         return {node.name}
     if isinstance(node, ast.Name):
         return {node.id} if isinstance(node.ctx, ast.Store) else set()
     if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and isinstance(node.value.func, ast.Attribute):
-        return _root_name(node.value.func)  # WORDS.append(...)
+        return root_name(node.value.func)  # WORDS.append(...)
     if isinstance(node, ast.Subscript | ast.Attribute) and isinstance(node.ctx, ast.Store):
-        return _root_name(node)  # LIMITS["a"] = ...
-    return {name for child in ast.iter_child_nodes(node) for name in _names_set(child)}
+        return root_name(node)  # LIMITS["a"] = ...
+    return {name for child in ast.iter_child_nodes(node) for name in names_set(child)}
 
 
-def _root_name(node: ast.expr) -> set[str]:
+def root_name(node: ast.expr) -> set[str]:
     while isinstance(node, ast.Attribute | ast.Subscript):
         node = node.value
     return {node.id} if isinstance(node, ast.Name) else set()

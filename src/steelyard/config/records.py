@@ -73,8 +73,17 @@ def describe_plan(plan: Plan) -> Planned:
         settings=plan.settings,
         masked_settings=masked_settings(plan),
         dependencies=required_variables(plan),
+        prices=_prices([model] if model else suite.models.values()) if form else {},
     )
     return Planned(setup, cases)
+
+
+def _prices(models: Iterable[object]) -> dict[str, tuple[float, float, float] | None]:
+    prices: dict[str, tuple[float, float, float] | None] = {}
+    for model in models:
+        if isinstance(model, ModelOptions) and not prices.get(model.model):
+            prices[model.model] = model.price.rates() if model.price else None
+    return prices
 
 
 def suite_fingerprints(checks: Mapping[str, CheckRecord], cases: Iterable[CaseRecord]) -> Fingerprints:

@@ -1,13 +1,26 @@
 """Calls to models, and the ledger in which one piece of work notes those that it makes."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 UNREAD = "steelyard.record_call() was handed"
 """Begins the note on a call that could not be read."""
+
+
+@dataclass(frozen=True, slots=True)
+class Bill:
+    """What a call is charged for, so that it can be priced again. `input` includes both kinds of cached tokens."""
+
+    input: int
+    output: int
+    cached: int | None = None
+    cache_written: int | None = None
+    estimate: float | None = None
+    """Its cost where the suite gives no `price`: by the list price, or as the provider reported it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,17 +34,26 @@ class Call:
     latency: float | None = None
     retries: int = 0
     replayed: bool = False
-    """Taken from the cache, with its original cost and latency."""
+    """Taken from the cache, with its original latency and at today's `price`."""
     notes: tuple[str, ...] = ()
     """How the call differed from what was asked for, such as a temperature that the endpoint refused."""
+    bill: Bill | None = None
+    """None where the tokens are unknown, or the system reported the cost itself."""
 
     def to_json(self) -> dict[str, Any]:
         numbers = {"tokens": self.tokens, "cost": self.cost, "latency": self.latency, "retries": self.retries}
-        return {"model": self.model, **numbers, "notes": list(self.notes)}
+        return {"model": self.model, **numbers, "notes": list(self.notes), "bill": self.bill and asdict(self.bill)}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any], *, replayed: bool = False) -> Self:
-        return replace(cls(**fields), notes=tuple(fields["notes"]), replayed=replayed)
+        bill = Bill(**fields["bill"]) if fields.get("bill") else None
+        return replace(cls(**fields), notes=tuple(fields["notes"]), replayed=replayed, bill=bill)
+
+
+def names_model(name: str, answered: str) -> bool:
+    """Whether a suite's name for a model stands for the one in a reply, which may have a vendor or a date added."""
+    pattern = rf"(.*/)?{re.escape(name.rpartition('/')[2])}([-@](\d{{4}}-\d\d-\d\d|\d{{8}}|\d{{3,4}}))?"
+    return bool(re.fullmatch(pattern, answered, re.IGNORECASE))
 
 
 @dataclass

@@ -1,11 +1,13 @@
-"""What a Python system was seen to depend on, and how two such records differ.
+"""What a Python system or check was seen to depend on, and how two such records differ.
 
 A name is a file's path from the suite's folder, a listed folder such as `docs/*.md`, a `package NAME` or a
 `$VARIABLE`. Its state is a hash, a package's version, or one of the words below.
 """
 
 import posixpath
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar, Self
 
 Dependencies = dict[str, str]
 
@@ -21,6 +23,51 @@ LISTED = "listed"
 OWN = "own"
 """The system writes it, so it does not count as a new member of its folder."""
 EDITED = "edited during the run"
+
+
+@dataclass(frozen=True)
+class CheckSources:
+    """The helpers and data files that a run's Python checks used."""
+
+    CODE: ClassVar[str] = "code "
+    """Begins the name of a helper, such as `code rules:is_polite`. Its folder may differ between machines."""
+
+    used: dict[str, Dependencies] = field(default_factory=dict)
+    """By check name."""
+    modules: dict[str, str] = field(default_factory=dict)
+    """The file of each module that holds a helper."""
+
+    def edits(self, other: Self) -> dict[str, list[str]]:
+        """By check, the helpers and files that are known to differ. A run that used fewer has not edited any."""
+        edits = {check: differences(used, other.used.get(check, {})) for check, used in self.used.items()}
+        return {check: [name.removeprefix(self.CODE) for name in names] for check, names in edits.items() if names}
+
+    def data_files(self, check: str) -> Dependencies:
+        return {name: state for name, state in self.used[check].items() if not name.startswith(self.CODE)}
+
+    def files(self) -> set[str]:
+        """The modules and data files, without what runs write."""
+        data = (item for check in self.used for item in self.data_files(check).items())
+        return {*self.modules.values(), *(name for name, state in data if state not in (OWN, LISTED))}
+
+    def only(self, checks: Collection[str]) -> Self:
+        used = {check: files for check, files in self.used.items() if check in checks}
+        return type(self)(used, self.modules if used else {})
+
+    def without(self, names: Collection[str]) -> Self:
+        used = {check: {name: files[name] for name in files if name not in names} for check, files in self.used.items()}
+        return type(self)(used, self.modules)
+
+    @classmethod
+    def merged(cls, records: Iterable[Self]) -> Self:
+        """The record of a run that was made in parts."""
+        used: dict[str, list[Dependencies]] = {}
+        modules: dict[str, str] = {}
+        for record in records:
+            modules |= record.modules
+            for check, files in record.used.items():
+                used.setdefault(check, []).append(files)
+        return cls({check: merged(used[check]) for check in sorted(used)}, dict(sorted(modules.items())))
 
 
 def differences(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
@@ -62,5 +109,5 @@ def listings_with(name: str) -> tuple[str, str]:
 def _state(name: str, record: Mapping[str, str]) -> str | None:
     if name in record:
         return record[name]
-    is_file = "*" not in name and not name.startswith((PACKAGE, VARIABLE))
+    is_file = "*" not in name and not name.startswith((PACKAGE, VARIABLE, CheckSources.CODE))
     return MISSING if is_file and any(listing in record for listing in listings_with(name)) else None

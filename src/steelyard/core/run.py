@@ -14,7 +14,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from steelyard.core.case import slices_of
-from steelyard.core.dependencies import Dependencies, differences
+from steelyard.core.dependencies import CheckSources, Dependencies, differences
 from steelyard.core.hashes import digest, normalized
 from steelyard.core.settings import Gate, WarningRules
 from steelyard.core.verdict import Counts, CountsByCheck, Status, check_of
@@ -165,6 +165,10 @@ class Setup:
     what changed, and are in no hash."""
     max_repeats: int | None = None
     """The most samples of a case, where their number was chosen by their results. None for fixed repeats."""
+    check_sources: CheckSources = field(default_factory=CheckSources)
+    """What Python checks were seen to use. Like `dependencies`, it is not in the run's hash."""
+    prices: dict[str, tuple[float, float, float] | None] = field(default_factory=dict)
+    """By model, the suite's price of input, output and cached tokens, for the models that the system may call."""
 
     def unwritten_changes(self, other: "Setup") -> list[str]:
         """What is known to differ in the system, beyond its fingerprints."""
@@ -366,7 +370,7 @@ class Run:
     def hash(self) -> str:
         """What an approval is bound to: the configuration, the models that answered and every result."""
         # An upgrade that changes no result leaves the hash as it was.
-        unhashed = ("metadata_read", "revision", "former_hashes", "dependencies", "settings")
+        unhashed = ("metadata_read", "revision", "former_hashes", "dependencies", "settings", "check_sources", "prices")
         setup = _set_fields(self.setup, but=unhashed) | {
             "gate": self.setup.gate.model_dump(exclude_defaults=True),
             "warnings": self.setup.warnings.model_dump(exclude_defaults=True),

@@ -1,5 +1,6 @@
 """The texts behind a run's figures."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -57,10 +58,18 @@ def with_calls(repeat: int, output: Output, calls: Sequence[Call] = ()) -> Attem
     missing: dict[str, Any] = {name: value for name, value in noted.items() if getattr(output, name) is None}
     if len(calls) == 1 and (output.model or output.cost is not None):
         [call] = calls
-        calls = [
-            replace(call, model=call.model or output.model, cost=call.cost if output.cost is None else output.cost)
-        ]
+        call = call if output.cost is None else replace(call, cost=output.cost, bill=None)
+        calls = [replace(call, model=call.model or output.model)]
     return Attempt(repeat, replace(output, **missing), system_calls=list(calls))
+
+
+def with_costs(attempt: Attempt, calls: list[Call]) -> Attempt:
+    """The attempt with its system's calls priced anew. A cost that the system reported itself stays."""
+    before, now = (_total([call.cost for call in each]) for each in (attempt.system_calls, calls))
+    cost = attempt.output.cost
+    is_their_sum = cost is None or (before is not None and math.isclose(cost, before, abs_tol=1e-12))
+    output = replace(attempt.output, cost=now) if is_their_sum and now != before else attempt.output
+    return replace(attempt, output=output, system_calls=calls)
 
 
 def _total(amounts: list[float | None]) -> float | None:

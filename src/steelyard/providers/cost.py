@@ -1,10 +1,11 @@
 """What a call cost: by the user's prices, or else by the list that ships with genai-prices, which is never fetched."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
+from steelyard.core.calls import Bill, Call
 from steelyard.providers.replies import Tokens
 
 
@@ -28,6 +29,32 @@ class Prices:
             (written, self.cache_written),
         )
         return sum(count * _rate(self.input if rate is None else rate, tokens.input) for count, rate in parts) / 1e6
+
+
+def estimated_call(model: str | None, tokens: Tokens, prices: Prices | None, reported: float | None = None) -> Call:
+    """A call at the list's prices, or else at the cost that its provider reported."""
+    if tokens.input is None or tokens.output is None:
+        return Call(model, cost=reported)
+    cost = prices.cost(tokens) if prices else reported
+    return Call(
+        model, tokens.total, cost, bill=Bill(tokens.input, tokens.output, tokens.cached, tokens.cache_written, cost)
+    )
+
+
+def at_price(call: Call, price: Prices | None) -> Call:
+    """The call at the suite's `price`, or without one at its estimate, whatever it cost when it was made."""
+    if (bill := call.bill) is None:
+        return call
+    tokens = Tokens(bill.input, bill.output, bill.cached, bill.cache_written)
+    return replace(call, cost=price.cost(tokens) if price else bill.estimate)
+
+
+def is_mispriced(call: Call, price: Prices | None) -> bool:
+    """Whether a call that an earlier release cached without its bill cannot have been made at this price."""
+    if call.bill or not price or not call.tokens:
+        return False
+    rates = [rate for rate in (price.input, price.output, price.cached) if rate is not None]
+    return call.cost is None or not min(rates) <= round(call.cost / call.tokens * 1e6, 9) <= max(rates)
 
 
 @lru_cache(maxsize=256)

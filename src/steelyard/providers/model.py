@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 from steelyard.config.models import ModelOptions
-from steelyard.core.calls import Call, current_ledger
+from steelyard.core.calls import Call, current_ledger, names_model
 from steelyard.core.errors import SampleError, SteelyardError, suggest
 from steelyard.core.hashes import digest
 from steelyard.core.protocols import NOTE, Cache, Provider, Reply, Request
-from steelyard.providers.cost import Prices
+from steelyard.providers.cost import Prices, at_price, estimated_call, is_mispriced
 from steelyard.providers.embeddings import Cosines
 from steelyard.providers.endpoints import PROVIDERS
 from steelyard.providers.limits import Limiter, Retrier
@@ -28,9 +29,15 @@ def model_source(options: ModelOptions) -> list[str | None]:
     return [options.provider, options.model, options.base_url]
 
 
+def _price_of(options: ModelOptions) -> Prices | None:
+    return Prices(*options.price.rates()) if options.price else None
+
+
 class Model:
     def __init__(self, options: ModelOptions, source: ServedModel | OwnModel, cache: Cache | None) -> None:
         self.options = options
+        self.price = _price_of(options)
+        """The suite's own, if it gives one."""
         self._source = source
         self._cache = cache and cache.of(model_source(options))
         limiter = Limiter(options.concurrency, options.requests_per_minute)
@@ -83,10 +90,12 @@ class Model:
         key = digest(["reply", identity, asked, ledger.case_id, ledger.repeat])
         # Once another model has answered to this name, the replies of the one before it are not replayed.
         if (kept := self._cache.get(key)) and self._cache.get(latest_key) in (None, kept["call"]["model"]):
+            call = Call.from_json(kept["call"], replayed=True)
             with suppress(SampleError):  # a stricter reader than the one that kept it: ask again
-                value = read(kept["text"])
-                ledger.calls.append(Call.from_json(kept["call"], replayed=True))
-                return value
+                if not is_mispriced(call, self.price):
+                    value = read(kept["text"])
+                    ledger.calls.append(at_price(call, self.price))
+                    return value
         reply, call = await self._call(request)
         value = read(reply.text)
         if call.model and call.model != self._last_to_answer:
@@ -104,9 +113,8 @@ class Model:
         self._source.open()  # loading libraries and certificates is no part of a call's time
         success = await self._retrier.call(lambda: self._attempt(request), timeout)
         answer, tokens = success.value, success.value.tokens
-        prices = self.prices(answer.model)
-        cost = prices.cost(tokens) if prices and tokens.total is not None else answer.cost
-        call = Call(answer.model, tokens.total, cost, success.latency, success.retries, notes=answer.notes)
+        call = at_price(estimated_call(answer.model, tokens, self._list_prices(answer.model), answer.cost), self.price)
+        call = replace(call, latency=success.latency, retries=success.retries, notes=answer.notes)
         current_ledger().calls.append(call)
         if answer.fault:
             raise SampleError(answer.fault, answer.raw)
@@ -116,7 +124,7 @@ class Model:
             input_tokens=tokens.input,
             cached_tokens=tokens.cached,
             output_tokens=tokens.output,
-            cost=cost,
+            cost=call.cost,
             actions=answer.actions,
         )
         return reply, call
@@ -137,9 +145,10 @@ class Model:
             raise SteelyardError(str(self._stopped))
 
     def prices(self, answered: str | None) -> Prices | None:
+        return self.price or self._list_prices(answered)
+
+    def _list_prices(self, answered: str | None) -> Prices | None:
         """The model that answered comes first: the one asked for may be an alias or a deployment's name."""
-        if price := self.options.price:
-            return Prices(price.input, price.output, price.cached)
         return (self._source.prices(answered) if answered else None) or self._source.prices(self.options.model)
 
 
@@ -178,6 +187,12 @@ class Models:
             options = self.options(name)
             self._models[name] = Model(options, self._source(name, options), self.cache)
         return self._models[name]
+
+    def price_for(self, call: Call) -> Prices | None:
+        """The suite's price for a call that the user's own code made, found by the model that its reply names."""
+        priced = (given for given in self._given.values() if isinstance(given, ModelOptions) and given.price)
+        named = [given for given in priced if call.model and names_model(given.model, call.model)]
+        return _price_of(min(named, key=lambda given: given.model != call.model)) if named else None
 
     async def aclose(self) -> None:
         for model in self._models.values():

@@ -15,9 +15,10 @@ from steelyard.core.dependencies import Dependencies
 from steelyard.core.errors import AnswersInDoubt, SampleError, SteelyardError, describe
 from steelyard.core.hashes import digest
 from steelyard.core.output import Output
-from steelyard.core.transcript import Attempt, with_calls
+from steelyard.core.transcript import Attempt, with_calls, with_costs
 from steelyard.datasets.outputs import Recording
 from steelyard.files.attachments import read_attachment
+from steelyard.providers.cost import Prices, at_price, is_mispriced
 from steelyard.providers.limits import Limiter
 from steelyard.providers.model import Models, model_source
 from steelyard.runner.conversation import Conversations
@@ -50,6 +51,7 @@ class LiveAttempts:
         self._limiter = Limiter() if isinstance(form, Form) and form.takes_own_slots else limiter
         self._cache, self._folder = cache, plan.suite.folder
         self._slots = session.slots
+        self._models, self._model, self._user = models, form.model if form else None, plan.user
         self._scripted = plan.scripts.keys()
         self._conversations = Conversations(session, plan) if plan.scripts else None
         self._answer_fields = plan.answer_fields
@@ -67,6 +69,8 @@ class LiveAttempts:
         """What a Python system was seen to use, once it is closed."""
         self.files: Dependencies = {}
         """The files among that, with those that git ignores and those outside the repository."""
+        self.reports_cost = False
+        """Whether the system gave a cost of its own, which no `price` changes."""
         session.own(self)
 
     async def aclose(self) -> None:
@@ -91,7 +95,9 @@ class LiveAttempts:
             return _failed(repeat, error, [])
         key = digest(["output", self._identity, case.id, question, repeat])
         if (kept := self._cache.get(key)) and (not self.watch or self.watch.holds(kept.get("mark"))):
-            return _replayed(kept, repeat)
+            replayed = _replayed(kept, repeat)
+            if not any(is_mispriced(call, self._price_for(call)) for call in replayed.system_calls):
+                return self._priced(replayed)
         answer = partial(self._answer, repeat=repeat)
         attempt = await (conversations.hold(shown, repeat, answer) if conversations else answer(shown))
         if not has_error(case, attempt.output):
@@ -106,7 +112,19 @@ class LiveAttempts:
             vouched &= not self._expected or all(call.model == self._expected for call in attempt.system_calls)
             vouched &= not (conversations and conversations.this_run_only(case))
             self._cache.put(key, kept, this_run_only=not vouched)
+        return self._priced(attempt)
+
+    def _priced(self, attempt: Attempt) -> Attempt:
+        """The attempt at the prices that the suite gives today."""
+        self.reports_cost |= any(call.cost is not None and call.bill is None for call in attempt.system_calls)
+        attempt = with_costs(attempt, [at_price(call, self._price_for(call)) for call in attempt.system_calls])
+        if self._user and USER in attempt.judge_calls:
+            price = self._models.get(self._user.user).price
+            return replace(attempt, judge_calls={USER: [at_price(call, price) for call in attempt.judge_calls[USER]]})
         return attempt
+
+    def _price_for(self, call: Call) -> Prices | None:
+        return self._models.price_for(call) if self._model is None else self._models.get(self._model).price
 
     async def _answer(self, shown: Case, repeat: int) -> Attempt:
         """One call of the system."""

@@ -13,16 +13,18 @@ from steelyard.config.judges import JudgeCheck
 from steelyard.config.plan import Plan
 from steelyard.core.calls import Call, current_ledger
 from steelyard.core.case import Case
+from steelyard.core.dependencies import CheckSources, Dependencies
 from steelyard.core.hashes import digest
 from steelyard.core.output import Output, plain_json, untimed
-from steelyard.core.protocols import Cache
 from steelyard.core.transcript import Attempt
 from steelyard.core.verdict import Verdict, with_parts_listed
 from steelyard.files.workspace import Workspace
+from steelyard.providers.cost import at_price
+from steelyard.runner.check_sources import CheckWatch
+from steelyard.runner.dependencies import states_today
 from steelyard.runner.session import Session
 from steelyard.runner.tasks import together
-from steelyard.systems.python import grade_with_function
-from steelyard.systems.workers import Workers
+from steelyard.systems.python import CheckFunctions
 
 
 class Checks:
@@ -35,18 +37,23 @@ class Checks:
         self._session = session
         self._workspace = Workspace(plan.suite.folder / plan.suite.workspace)
         self.files_read: dict[str, str | None] = {}
-        functions = {check.function for check in plan.checks if isinstance(check.function, str)}
-        self._workers = session.own(Workers(sorted(functions), plan.suite.folder, plan.environment.values))
-        self._imports_functions = bool(functions)
+        functions = [check.function for check in plan.checks if check.function is not None]
+        self._functions = CheckFunctions(functions, plan.suite.folder, plan.environment.values)
+        self._watch = CheckWatch(plan, session.cache, self._functions.sights)
+        self.sources = CheckSources()
+        """The helpers and data files that Python checks were seen to use, once the session is closed."""
+        self.source_files: Dependencies = {}
+        """The states of the files that hold those. A run is carried on or merged only while they stay so."""
+        session.own(self)
         self._graders = {id(check): grader for check in plan.checks if (grader := check.grader(self))}
 
     def function(self, check: PythonCheck) -> Grade:
-        grade = partial(grade_with_function, check, self._workers)
+        grade = partial(self._functions.grade, check)
         if check.version is None:
             return grade
         # The threshold is applied afterwards, so tuning it costs no calls.
         identity = check_hash(check.model_copy(update={"threshold": None, "negate": False}), self._plan.suite)
-        return partial(_through_cache, grade, self._session.cache, identity, check.deterministic)
+        return partial(self._through_cache, check, identity)
 
     def embedding(self, check: Similarity) -> Grade:
         from steelyard.judges.embedding import bind_embedding
@@ -60,8 +67,13 @@ class Checks:
 
     async def start(self) -> None:
         """Find a check that cannot be imported before any call is paid for."""
-        if self._imports_functions:
-            await self._workers.start()
+        await self._functions.start()
+        self._watch.catch_up()
+
+    async def aclose(self) -> None:
+        await self._functions.aclose()
+        self.sources = self._watch.finish()
+        self.source_files = states_today(dict.fromkeys(self.sources.files(), ""), self._plan.suite.folder)
 
     async def grade(self, case: Case, attempt: Attempt) -> Attempt:
         """The attempt with a verdict from every check that applies. Those that it already has are kept."""
@@ -77,24 +89,24 @@ class Checks:
         async def ask(check: Check) -> None:
             question = partial(self._graders[id(check)], case, attempt.output)
             result, calls[check.name] = await self._session.ask(question, case.id, attempt.repeat)
+            if check.function is not None:
+                calls[check.name] = [at_price(call, self._session.models.price_for(call)) for call in calls[check.name]]
             verdicts[check.name] = check.settle(result)
 
         waiting = [ask(check) for check in due if check.name not in verdicts]
         await (waiting[0] if len(waiting) == 1 else together(waiting))
         return replace(attempt, judge_calls=calls).with_verdicts(verdicts, [check.name for check in checks])
 
-
-async def _through_cache(
-    grade: Grade, cache: Cache, identity: str, deterministic: bool, case: Case, output: Output
-) -> Verdict:
-    """A Python check that has a `version`. Its verdict is kept only if asking again could differ or cost money."""
-    ledger = current_ledger()
-    answer = untimed(output) | {"latency": None}  # never the same twice
-    key = digest(["verdict", identity, plain_json([case.to_json(), answer]), ledger.repeat])
-    if kept := cache.get(key):
-        ledger.calls += [Call.from_json(call, replayed=True) for call in kept["calls"]]
-        return Verdict.from_json(kept["verdict"])
-    verdict = await grade(case, output)
-    if (ledger.calls or not deterministic) and with_parts_listed({"": verdict})[""].status != "error":
-        cache.put(key, {"verdict": asdict(verdict), "calls": [call.to_json() for call in ledger.calls]})
-    return verdict
+    async def _through_cache(self, check: PythonCheck, identity: str, case: Case, output: Output) -> Verdict:
+        """Grade with a check that has a `version`. A verdict is kept only if asking again could differ or cost."""
+        ledger, cache = current_ledger(), self._session.cache
+        answer = untimed(output) | {"latency": None}  # never the same twice
+        key = digest(["verdict", identity, plain_json([case.to_json(), answer]), ledger.repeat])
+        if (kept := cache.get(key)) and self._watch.holds(kept.get("mark"), check):
+            ledger.calls += [Call.from_json(call, replayed=True) for call in kept["calls"]]
+            return Verdict.from_json(kept["verdict"])
+        verdict = await self._functions.grade(check, case, output)
+        if (ledger.calls or not check.deterministic) and with_parts_listed({"": verdict})[""].status != "error":
+            calls = [call.to_json() for call in ledger.calls]
+            cache.put(key, {"verdict": asdict(verdict), "calls": calls, "mark": self._watch.mark(check)})
+        return verdict

@@ -57,7 +57,7 @@ class Request:
     """The id of the finished run that this one settles, or whose errors it redoes."""
     tree: Tree | None = None
     read: Dependencies = field(default_factory=dict)
-    """The files that the system read, including those that git does not see."""
+    """The files that the system and the checks read, including those that git does not see."""
     sources: dict[str, str] = field(default_factory=dict)
     """Only for a shard, like the rest: a hash of each of the suite's files."""
     order: str | None = None
@@ -231,6 +231,7 @@ def _state(plan: Plan, options: RunOptions, setup: Setup) -> dict[str, str]:
     state: dict[str, Any] = {part: setup.fingerprints.get(part) for part in get_args(Part)}
     state["dataset"] = [state["dataset"], sorted(digest(case.to_json()) for case in plan.cases), *sorted(plan.scripts)]
     state["gate"] = [setup.gate.model_dump(), setup.warnings.model_dump(), setup.deterministic, rules]
+    state["prices"] = setup.prices
     state["repeats"] = options.repeats or plan.suite.repeats
     if options.outputs:
         with reading(options.outputs), options.outputs.open("rb") as file:

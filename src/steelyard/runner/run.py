@@ -11,12 +11,13 @@ from steelyard.checks.scores import has_error
 from steelyard.config.plan import Plan
 from steelyard.core.case import Case
 from steelyard.core.conversation import USER
-from steelyard.core.dependencies import merged
+from steelyard.core.dependencies import CheckSources, merged
 from steelyard.core.run import Run, RunWarning, Sample
 from steelyard.core.secrets import MASK
 from steelyard.core.transcript import Attempt
 from steelyard.datasets.outputs import RecordedOutputs, Recording
 from steelyard.runner.attempts import Attempts, LiveAttempts, RecordedAttempts
+from steelyard.runner.check_sources import sources_today
 from steelyard.runner.cost_cap import CostCap
 from steelyard.runner.grade import Checks
 from steelyard.runner.options import RunOptions
@@ -75,7 +76,7 @@ class Sampling:
                 await checks.start()
 
                 recorder = prepared.open(database, self.experiment)
-                last.callback(lambda: prepared.close(recorder, live.files if live else {}))
+                last.callback(lambda: prepared.close(recorder, (live.files if live else {}) | checks.source_files))
                 if not database.is_scratch:
                     cache.begin(recorder.number)
                 schedule = Schedule(list(selection.cases), attempts.repeats, self.references, recorder.so_far)
@@ -84,6 +85,12 @@ class Sampling:
         earlier = prepared.earlier.setup.dependencies if prepared.earlier else {}
         seen = merged([earlier, header.setup.dependencies, live.dependencies if live else {}])
         setup = replace(header.setup, workspace=header.setup.workspace | checks.files_read, dependencies=seen)
+        sources = [prepared.earlier.setup.check_sources] if prepared.earlier else []
+        if options.resume:  # an interrupted run kept no record, so what the baseline's checks used is looked at
+            sources += [sources_today(reference.run.setup.check_sources, plan) for reference in self.references]
+        setup = replace(setup, check_sources=CheckSources.merged([*sources, checks.sources]))
+        if not live or live.reports_cost:
+            setup = replace(setup, prices={})
         seconds = round(time.perf_counter() - started, 3)
         return recorder.finish(replace(header, setup=setup, seconds=seconds, warnings=tuple(warnings)))
 

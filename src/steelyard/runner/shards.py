@@ -16,7 +16,7 @@ from steelyard.config.plan import Plan
 from steelyard.config.python_source import local_modules
 from steelyard.config.suite_file import read_suite_file
 from steelyard.core.case import Case
-from steelyard.core.dependencies import differences, merged
+from steelyard.core.dependencies import CheckSources, differences, merged
 from steelyard.core.errors import InputError, SteelyardError
 from steelyard.core.hashes import digest
 from steelyard.core.run import CaseRecord, HeldTo, Run, RunWarning
@@ -24,7 +24,7 @@ from steelyard.core.secrets import Masker
 from steelyard.core.words import some
 from steelyard.datasets.rows import find_files
 from steelyard.datasets.source import CaseSource
-from steelyard.runner.dependencies import in_this_checkout
+from steelyard.runner.dependencies import in_this_checkout, states_today
 from steelyard.runner.resume import Request
 from steelyard.runner.tool_names import ToolNames
 from steelyard.store import rows
@@ -75,9 +75,11 @@ def merge_shards(database: Database, home: Home, shards: Sequence[Shard], held_t
         raise SteelyardError("\n".join(["these shards cannot be merged.", *faults]))
     runs, request = [shard.head.run for shard in shards], _request(shards[0])
     workspace = {path: content for run in runs for path, content in run.setup.workspace.items()}
+    dependencies = merged(run.setup.dependencies for run in runs)
+    sources = CheckSources.merged(run.setup.check_sources for run in runs)
     header = Run(
         new_run_id(),
-        replace(runs[0].setup, workspace=workspace, dependencies=merged(run.setup.dependencies for run in runs)),
+        replace(runs[0].setup, workspace=workspace, dependencies=dependencies, check_sources=sources),
         cases=(),
         scope=replace(runs[0].scope, shard=None),
         started=min(run.started for run in runs),
@@ -187,12 +189,15 @@ def _stale(shard: Shard, home: Home) -> Iterator[str]:
 
 
 def _other_files(shards: Sequence[Shard], home: Home) -> Iterator[str]:
-    """By what the system was seen to read. A file that is absent here may have been built by the shard's job."""
+    """By what the system and the checks read. A file that is absent here may have been built by the shard's job."""
     for shard in shards:
-        read = {
-            name: state for name, state in shard.head.run.setup.dependencies.items() if (home.folder / name).is_file()
-        }
-        if changed := differences(read, in_this_checkout(read, home.folder)):
+        setup = shard.head.run.setup
+        of_checks = setup.check_sources.files()
+        read = setup.dependencies | {name: state for name, state in _request(shard).read.items() if name in of_checks}
+        read = {name: state for name, state in read.items() if (home.folder / name).is_file()}
+        here = in_this_checkout({name: read[name] for name in read.keys() - of_checks}, home.folder)
+        here |= states_today({name: read[name] for name in read.keys() & of_checks}, home.folder)
+        if changed := differences(read, here):
             yield f"these files are not as {_named(shard)} had them: {some(changed, 8)}. Run it again."
 
 

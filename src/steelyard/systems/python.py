@@ -9,7 +9,7 @@ import json
 import sys
 import tempfile
 import threading
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from contextvars import ContextVar
 from functools import partial
@@ -26,6 +26,7 @@ from steelyard.core.output import Output
 from steelyard.core.verdict import Verdict
 from steelyard.systems.base import System, timeout_error
 from steelyard.systems.calls import call_check, call_system
+from steelyard.systems.check_watcher import CHECKS_JOURNAL, CheckSight, CheckWatcher, Origin
 from steelyard.systems.form import LocalForm
 from steelyard.systems.watcher import JOURNAL, Sight, Watcher, is_installed, watching
 from steelyard.systems.workers import Workers
@@ -88,22 +89,36 @@ class FunctionSystem(System):
         await self._workers.aclose()
 
 
+class _Journal:
+    """The file that a worker writes its sights to."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.NamedTemporaryFile(prefix="steelyard-", buffering=0)  # noqa: SIM115
+        self.name = self._file.name
+        self._unread = b""
+
+    def new_entries(self) -> list[Any]:
+        self._unread += b"" if self._file.closed else self._file.read()
+        *lines, self._unread = self._unread.split(b"\n")
+        return [json.loads(line) for line in lines]
+
+    def close(self) -> None:
+        if not self._file.closed:
+            self._unread += self._file.read()
+            self._file.close()
+
+
 class _InWorker(FunctionSystem):
     def __init__(self, function: str, folder: Path, env: Mapping[str, str], timeout: float) -> None:
-        self._journal = tempfile.NamedTemporaryFile(prefix="steelyard-", buffering=0)  # noqa: SIM115
-        self._unread = b""
+        self._journal = _Journal()
         super().__init__(function, folder, {**env, JOURNAL: self._journal.name}, timeout)
 
     def sights(self) -> list[Sight]:
-        self._unread += b"" if self._journal.closed else self._journal.read()
-        *lines, self._unread = self._unread.split(b"\n")
-        return [tuple(json.loads(line)) for line in lines]
+        return list(map(tuple, self._journal.new_entries()))
 
     async def aclose(self) -> None:
         await super().aclose()
-        if not self._journal.closed:
-            self._unread += self._journal.read()
-            self._journal.close()
+        self._journal.close()
 
 
 class _InThisProcess(FunctionSystem):
@@ -214,12 +229,47 @@ def _names(code: CodeType) -> Iterator[str]:
             yield from _names(inner)
 
 
-async def grade_with_function(check: PythonCheck, workers: Workers, case: Case, output: Output) -> Verdict:
-    output = check.part_of(output)
-    if not isinstance(check.call, str):
-        return await _within(check.timeout, call_check(check.call, case, output, check.args))
-    message = {"function": check.call, "case": case.to_json(), "output": output.to_json(), "args": check.args}
-    return Verdict.from_json(await workers.call(message, check.timeout))
+class CheckFunctions:
+    """The functions of a suite's Python checks, which are watched while they run."""
+
+    def __init__(self, functions: Collection[str | Callable[..., Any]], folder: Path, env: Mapping[str, str]) -> None:
+        self._named = sorted({function for function in functions if isinstance(function, str)})
+        self._journal = _Journal()
+        self._workers = Workers(self._named, folder, {**env, CHECKS_JOURNAL: self._journal.name})
+        self._sights: list[CheckSight] = []
+        self._watcher = CheckWatcher(folder, self._sights.append, lambda: _answering.get() is self)
+        self._watch = ExitStack()
+        if any(map(callable, functions)):
+            self._watch.enter_context(watching(self._watcher))
+            self._watcher.note_modules()
+
+    async def start(self) -> None:
+        """Raises SteelyardError if a function cannot be imported."""
+        if self._named:
+            await self._workers.start()
+
+    async def grade(self, check: PythonCheck, case: Case, output: Output) -> Verdict:
+        output = check.part_of(output)
+        if isinstance(check.call, str):
+            message = {"function": check.call, "case": case.to_json(), "output": output.to_json(), "args": check.args}
+            return Verdict.from_json(await self._workers.call(message, check.timeout))
+        token = _answering.set(self)
+        try:
+            return await _within(check.timeout, call_check(check.call, case, output, check.args))
+        finally:
+            _answering.reset(token)
+            self._watcher.note_modules()
+
+    def sights(self) -> list[CheckSight]:
+        """What they were seen to use since this was last asked."""
+        here = [self._sights.pop(0) for _ in range(len(self._sights))]
+        entries = self._journal.new_entries()
+        return here + [CheckSight(action, name, state, Origin(*origin)) for action, name, state, origin in entries]
+
+    async def aclose(self) -> None:
+        self._watch.close()
+        await self._workers.aclose()
+        self._journal.close()
 
 
 async def _within(seconds: float, call: Awaitable[T]) -> T:

@@ -9,7 +9,7 @@ from dataclasses import astuple, replace
 from typing import Any, TypeVar
 
 from steelyard.core.calls import UNREAD, Call, Ledger, current_ledger
-from steelyard.providers.cost import list_prices
+from steelyard.providers.cost import estimated_call, list_prices
 from steelyard.providers.replies import Tokens, dig, read_model, read_tokens
 from steelyard.systems.threads import possible_work
 
@@ -94,8 +94,8 @@ def _read(reply: Any) -> tuple[str | None, Tokens]:
 
 
 def _call(model: str | None, tokens: Tokens) -> Call:
-    prices = list_prices(model) if model else None
-    return Call(model, tokens.total, prices.cost(tokens) if prices else None)
+    """At the list price. The runner, which knows the suite, applies its `price`."""
+    return estimated_call(model, tokens, list_prices(model) if model else None)
 
 
 def _unread(response: object) -> Call:

@@ -20,7 +20,7 @@ from functools import cache, wraps
 from importlib.util import source_from_cache
 from pathlib import Path
 from types import FrameType
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 from urllib.parse import unquote, urlsplit
 
 from steelyard.core.dependencies import LISTED, PRESENT, SUBFOLDERS
@@ -34,7 +34,7 @@ Action = Literal["read", "look", "import", "write", "replace", "list", "member",
 Sight = tuple[Action, str, str]
 """An action, the name of what it was done to, and the state that this had."""
 
-_STARTS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn", "os.exec")
+STARTS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn", "os.exec")
 _STARTERS = ("multiprocessing.popen_spawn_posix", "multiprocessing.popen_spawn_win32", "multiprocessing.forkserver")
 _GLOBS = ("glob.glob", "pathlib.Path.glob", "pathlib.Path.rglob")
 _EVENTS = {
@@ -46,7 +46,7 @@ _EVENTS = {
     "os.remove",
     "os.mkdir",
     "sqlite3.connect",
-    *_STARTS,
+    *STARTS,
     *_GLOBS,
 }
 _OF_THE_MACHINE = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/lib/", "/usr/share/", "/var/run/", "/run/")
@@ -120,7 +120,7 @@ class Watcher:
                 globbing = module.startswith(("glob", "pathlib")) and caller.f_code.co_name != "iterdir"
                 for listing in (globbing and tuple(self._patterns)) or ("*",):
                     self.note("list", Path(os.fsdecode(arguments[0] or "."), listing))
-        elif event in _STARTS:
+        elif event in STARTS:
             if not _only_asks_about_the_machine(arguments, caller):
                 self._report(("unseen", "", ""))
         elif event == "os.rename":
@@ -317,14 +317,17 @@ def watching(watcher: Watcher) -> Iterator[None]:
 
 
 _for_life = ExitStack()
+W = TypeVar("W", bound=Watcher)
 
 
-def watch_if_asked() -> None:
+def watch_if_asked(variable: str, kind: Callable[[Path, Callable[[Any], None]], W]) -> W | None:
     """Watch this worker until it ends. Sights go straight to a file, so neither a crash nor a fork loses any."""
-    if journal := os.environ.pop(JOURNAL, None):
-        file = os.open(journal, os.O_WRONLY | os.O_APPEND)
+    if not (journal := os.environ.pop(variable, None)):
+        return None
+    file = os.open(journal, os.O_WRONLY | os.O_APPEND)
 
-        def write(sight: Sight) -> None:
-            os.write(file, json.dumps(sight).encode() + b"\n")
+    def write(sight: object) -> None:
+        os.write(file, json.dumps(sight).encode() + b"\n")
 
-        _for_life.enter_context(watching(Watcher(Path.cwd(), write)))
+    _for_life.enter_context(watching(watcher := kind(Path.cwd(), write)))
+    return watcher

@@ -10,8 +10,9 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Callable, Coroutine
 from dataclasses import asdict
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, BinaryIO, NoReturn
 
@@ -21,7 +22,8 @@ from steelyard.core.errors import SampleError, SteelyardError
 from steelyard.core.output import Output
 from steelyard.providers.user_code import load_function
 from steelyard.systems.calls import call_check, call_system
-from steelyard.systems.watcher import watch_if_asked
+from steelyard.systems.check_watcher import CHECKS_JOURNAL, CheckWatcher
+from steelyard.systems.watcher import JOURNAL, Watcher, watch_if_asked
 
 _FOLDER = Path.cwd()
 _load = cache(load_function)
@@ -35,12 +37,13 @@ async def _perform(message: dict[str, Any]) -> Any:
     return (await call_system(function, case, message["trace_wait"])).to_json()
 
 
-async def _respond(message: dict[str, Any], replies: BinaryIO) -> None:
+async def _respond(message: dict[str, Any], replies: BinaryIO, note_modules: Callable[[], None]) -> None:
     with keeping_ledger() as ledger:
         try:
             reply = {"result": await _perform(message)}
         except SampleError as error:
             reply = {"error": str(error)}
+    note_modules()
     calls = [call.to_json() for call in ledger.calls]
     replies.write(json.dumps(reply | {"number": message["number"], "calls": calls}).encode() + b"\n")
     replies.flush()
@@ -53,11 +56,13 @@ def _beat(replies: BinaryIO, loop: asyncio.AbstractEventLoop) -> None:
     loop.call_later(0.1, _beat, replies, loop)
 
 
-def _listen(messages: BinaryIO, replies: BinaryIO, loop: asyncio.AbstractEventLoop) -> NoReturn:
+def _listen(
+    messages: BinaryIO, respond: Callable[[Any], Coroutine[Any, Any, None]], loop: asyncio.AbstractEventLoop
+) -> NoReturn:
     """Runs until the runner closes the pipe, which it also does by being killed."""
     for line in messages:
         if line.endswith(b"\n"):
-            asyncio.run_coroutine_threadsafe(_respond(json.loads(line), replies), loop)
+            asyncio.run_coroutine_threadsafe(respond(json.loads(line)), loop)
     if sys.platform != "win32":
         os.killpg(0, signal.SIGKILL)
     os._exit(0)
@@ -71,8 +76,11 @@ def _serve() -> None:
     # Python trusts bytecode by the file's size and second of change, which a quick edit can leave the same.
     sys.dont_write_bytecode = True
     loop = asyncio.new_event_loop()
-    threading.Thread(target=_listen, args=(messages, replies, loop), daemon=True).start()
-    watch_if_asked()
+    watch_if_asked(JOURNAL, Watcher)
+    checks = watch_if_asked(CHECKS_JOURNAL, CheckWatcher)
+    note_modules = checks.note_modules if checks else lambda: None
+    respond = partial(_respond, replies=replies, note_modules=note_modules)
+    threading.Thread(target=_listen, args=(messages, respond, loop), daemon=True).start()
     # Imported before the loop runs, since a module may call asyncio.run as it loads.
     for reference in json.loads(sys.argv[1]):
         try:
@@ -81,6 +89,7 @@ def _serve() -> None:
             replies.write(json.dumps({"number": 0, "fatal": str(error)}).encode() + b"\n")
             break
     else:
+        note_modules()
         replies.write(b'{"number": 0}\n')
     replies.flush()
     asyncio.set_event_loop(loop)

@@ -127,7 +127,18 @@ def _hold_to_limits(pairing: Pairing, label: str) -> Iterator[Difference | Obsta
             yield Obstacle(decision="needs_approval", code=f"{quantity}_unknown", message=message, check=name)
         elif cases:
             before, now = (fmean(map(typical, side)) for side in zip(*cases, strict=True))
-            beyond = now > before * (1 + limit) * (1 + EPSILON)
+            allowed, note = (1 + limit) * (1 + EPSILON), ""
+            if measure is COST:
+                least, most = (math.inf if f == math.inf else before * f for f in pairing.changes.price_factors)
+                if least * allowed < now <= most * allowed and not (most == math.inf and math.isclose(now, before)):
+                    message = (
+                        f"`gate.{setting}` cannot be checked: a model's `price` changed since {label}, and the cost "
+                        f"of a sample went from {unit.format(before)} to {unit.format(now)}. Accept a new run."
+                    )
+                    yield Obstacle(decision="needs_approval", code="price_changed", message=message, check=name)
+                    continue
+                before, note = min(max(now, least), most), _price_note(pairing, label, before)
+            beyond = now > before * allowed
             yield Difference(
                 check=name,
                 tag=None,
@@ -141,5 +152,13 @@ def _hold_to_limits(pairing: Pairing, label: str) -> Iterator[Difference | Obsta
                 worse=now > before,
                 explanation=f"The {quantity} of a sample went from {unit.format(before)} in {label} to "
                 f"{unit.format(now)}, {'beyond' if beyond else 'within'} the {percent(limit)} more that "
-                f"`gate.{setting}` allows.",
+                f"`gate.{setting}` allows.{note}",
             )
+
+
+def _price_note(pairing: Pairing, label: str, cost_then: float) -> str:
+    if pairing.changes.price_factors != (1, 1):
+        return f" Both figures are at today's `price`; at the earlier one, the first was ${cost_then:.3g}."
+    if any(pairing.now.setup.prices.values()) and not pairing.before.setup.prices:
+        return f" No `price` is recorded in {label}: if it was corrected since, accept a new run."
+    return ""

@@ -114,7 +114,8 @@ def _checks(pairing: Pairing) -> Iterator[Obstacle]:
             was, now = (some(sorted(run.judge_usage[name].models)) for run in (pairing.before, pairing.now))
             yield _asks_less("check_edited", f"{name} is now judged by {now}, not {was}, so it was not compared.", name)
         elif name in pairing.changes.checks.edited:
-            yield _asks_less("check_edited", f"The check {name} was edited, so it was not compared.", name)
+            where = f" (in {some(sources)})" if (sources := pairing.changes.check_sources.get(name)) else ""
+            yield _asks_less("check_edited", f"The check {name} was edited{where}, so it was not compared.", name)
         for change in _weakenings(old, new):
             yield _asks_less("check_weakened", f"The check {name} {change}.", name)
         _, lost = _scored_and_lost(pairing, name)

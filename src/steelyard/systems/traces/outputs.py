@@ -8,7 +8,7 @@ from steelyard.core.output import Output, read_output
 from steelyard.datasets.traces.conventions import ModelCall
 from steelyard.datasets.traces.evidence import read_evidence
 from steelyard.datasets.traces.spans import Span, Trace
-from steelyard.providers.cost import list_prices
+from steelyard.providers.cost import estimated_call, list_prices
 from steelyard.providers.replies import Tokens
 
 
@@ -26,7 +26,7 @@ def with_spans(output: Output, spans: Sequence[Span], earlier_calls: int) -> Out
 
 
 def _priced(call: ModelCall) -> Call:
-    cost, model = call.cost, call.model or call.asked_model
-    if cost is None and model and (prices := list_prices(model)):
-        cost = prices.cost(Tokens(call.input, call.output, call.cached, call.cache_written))
-    return Call(call.model, call.tokens, cost)
+    if call.cost is not None:
+        return Call(call.model, call.tokens, call.cost)
+    model, tokens = call.model or call.asked_model, Tokens(call.input, call.output, call.cached, call.cache_written)
+    return replace(estimated_call(call.model, tokens, list_prices(model) if model else None), tokens=call.tokens)

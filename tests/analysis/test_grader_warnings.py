@@ -7,7 +7,6 @@ from steelyard.analysis.assess import assess
 from steelyard.analysis.references import Reference, References
 from steelyard.analysis.samples import sample_of
 from steelyard.analysis.scores.zeros import zero_reason
-from steelyard.baselines.upgrade import restate
 from steelyard.checks.scores import usable_score
 from steelyard.core.case import Case
 from steelyard.core.output import Output
@@ -15,6 +14,7 @@ from steelyard.core.run import Usage
 from steelyard.core.settings import WarningRules
 from steelyard.core.transcript import Attempt
 from steelyard.runner.worthless import worthless_answers
+from steelyard.upgrade.runs import restate
 from support.runs import case, run
 
 NAMED = Usage(calls=1, models={"grader-1": 1})

@@ -7,16 +7,15 @@ from pathlib import Path
 
 from steelyard.analysis.changes import Changes
 from steelyard.analysis.document import Document
+from steelyard.analysis.references import Reference
 from steelyard.api.gate import rejection_of
 from steelyard.api.result import Result, home_of
-from steelyard.api.upgrade import plan_like
 from steelyard.baselines.accept import accept as successor
 from steelyard.baselines.accept import mixed_judges
 from steelyard.baselines.choice import choose_baseline
 from steelyard.baselines.file import Baseline, read_baseline, write_baseline
 from steelyard.baselines.ownership import doubt_about_replacing, refuse_other_suites_baseline
 from steelyard.baselines.signatures import NotTrusted, sign, verify_signature
-from steelyard.baselines.upgrade import restate
 from steelyard.config.home import Home
 from steelyard.config.records import describe_plan
 from steelyard.config.suite_file import SuiteLike, load_home, refuse_if_disabled_now
@@ -28,6 +27,7 @@ from steelyard.runner.dependencies import in_this_checkout
 from steelyard.store.database import Database
 from steelyard.store.events import add_event
 from steelyard.store.runs import Runs
+from steelyard.upgrade.references import plan_like, restated_one
 
 _MOST_REASONS = 8
 _log = logging.getLogger("steelyard")
@@ -138,7 +138,7 @@ def changes_since_baseline(suite: SuiteLike) -> dict[str, list[str]]:
     run = verified_baseline(suite)[0].run
     plan = plan_like(run, suite)
     today, cases = planned = describe_plan(plan)
-    run = restate(run, planned, plan).run
+    run = restated_one(Reference(run), planned, plan).run
     here = in_this_checkout(run.setup.dependencies, plan.suite.folder)
     sources = sources_today(run.setup.check_sources, plan)
     changes = Changes(

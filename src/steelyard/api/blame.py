@@ -10,7 +10,6 @@ from steelyard.analysis.blame.result import Blame, Cause
 from steelyard.analysis.blame.suspects import Suspect, find_suspects
 from steelyard.api.history import load_result
 from steelyard.api.result import Result, home_of, report_data
-from steelyard.api.upgrade import Upgrade
 from steelyard.baselines import git
 from steelyard.baselines.file import parse_baseline
 from steelyard.baselines.past import Past
@@ -26,6 +25,7 @@ from steelyard.core.verdict import check_of
 from steelyard.core.words import counted, dollars, listing
 from steelyard.runner.cost_cap import CostCap
 from steelyard.stats.causes import BASELINE, expected_samples, find_causes
+from steelyard.upgrade.references import restated_one
 
 
 def blame(
@@ -105,7 +105,7 @@ def _from_file(result: Result, approved: bool) -> Run:
     for content in (*here, *(git.content(home.folder, commit, name) or b"" for commit in commits)):
         if wanted.encode() in content and (baseline := parse_baseline(content.decode(), name)).run.id == wanted:
             reference = baseline.references()[-1 if approved else 0]
-            return Upgrade.of(home, report_data(result).run, [reference]).references[0].run
+            return restated_one(reference, report_data(result).run, home).run
     raise SteelyardError(
         f"the baseline that run {result.run_id} was compared with is neither here nor in git. Make a new run."
     )

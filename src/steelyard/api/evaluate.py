@@ -9,16 +9,16 @@ from steelyard.analysis.assess import assess
 from steelyard.analysis.document import Document
 from steelyard.analysis.references import References
 from steelyard.analysis.warnings.lax_check import lax_check
-from steelyard.api.upgrade import Upgrade
 from steelyard.calibration.file import read_calibrations
 from steelyard.config.home import Home
 from steelyard.config.plan import Plan
 from steelyard.core.calls import UNREAD
-from steelyard.core.run import Planned, Run, RunWarning
+from steelyard.core.run import Run, RunWarning
 from steelyard.core.words import counted
 from steelyard.runner.tool_names import ToolNames
 from steelyard.store.database import Database
 from steelyard.store.runs import Runs
+from steelyard.upgrade.references import restated
 
 
 class Source(Protocol):
@@ -52,15 +52,6 @@ def decide(run: Run, references: References, suite: Plan | Home) -> Document:
     home = suite.home if isinstance(suite, Plan) else suite
     judges = [name for name, check in run.setup.checks.items() if check.judge]
     return assess(run, restated(references, run, suite), read_calibrations(home, judges))
-
-
-def restated(references: References, today: Run | Planned, suite: Plan | Home) -> References:
-    """The references, with whatever an older release measured put in the terms of today's rules."""
-    home, plan = (suite.home, suite) if isinstance(suite, Plan) else (suite, None)
-    upgrade = Upgrade.of(home, today, references.runs, plan)
-    moved_from = references.moved_from and Upgrade.of(home, today, [references.moved_from], plan).references[0]
-    warnings = [*references.warnings, *upgrade.warnings]
-    return replace(references, runs=upgrade.references, moved_from=moved_from, warnings=warnings)
 
 
 def refuse_damaged_calibrations(plan: Plan) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from steelyard.analysis.document import Document
 from steelyard.analysis.references import Reference, References
-from steelyard.api.evaluate import decide, restated
+from steelyard.api.evaluate import decide
 from steelyard.api.result import Result, earlier_baseline, result_of
 from steelyard.baselines.accept import advance, mixed_judges, too_few_samples
 from steelyard.baselines.choice import Chosen, choose_baseline
@@ -25,6 +25,7 @@ from steelyard.runner.options import RunOptions
 from steelyard.store.database import FOLDER, Database
 from steelyard.store.events import add_event, read_events
 from steelyard.store.runs import Runs
+from steelyard.upgrade.references import restated
 
 
 class BaselineAbsentError(SteelyardError):

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from steelyard.analysis.document import Document, to_json
-from steelyard.analysis.references import Reference, References
-from steelyard.api.evaluate import restated
+from steelyard.analysis.references import Reference
 from steelyard.baselines.file import Baseline
 from steelyard.config.home import Home
 from steelyard.config.plan import Plan
@@ -17,6 +16,7 @@ from steelyard.reports.data import TREND_RUNS, Earlier, ReportData, answer_of
 from steelyard.reports.terminal.summary import summary_lines
 from steelyard.store.database import Database
 from steelyard.store.runs import Runs, RunSummary
+from steelyard.upgrade.references import restated_one
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -44,7 +44,7 @@ class Result(Document):
 def result_of(home: Home, run: Run, document: Document, earlier: Earlier | None, plan: Plan | None = None) -> Result:
     """`plan` is the run's, where the caller has it."""
     if earlier:  # reports show an older release's run as the gate saw it, restated by today's rules
-        earlier = replace(earlier, reference=restated(References([earlier.reference]), run, plan or home).runs[0])
+        earlier = replace(earlier, reference=restated_one(earlier.reference, run, plan or home))
 
     def transcripts(ids: Collection[str] | None) -> Iterator[Transcript]:
         with Database(home.folder) as database:

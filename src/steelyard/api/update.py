@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from steelyard.analysis.document import Document
-from steelyard.analysis.references import References
+from steelyard.analysis.references import Reference, References
 from steelyard.api.baselines import accept_hash, signed, verified_baseline
 from steelyard.api.evaluate import decide, evaluate, refuse_damaged_calibrations
 from steelyard.api.gate import Gating, accept_command, rejection_of
@@ -16,7 +16,6 @@ from steelyard.baselines.conflict import merged_in_side, own_side
 from steelyard.baselines.file import Baseline, write_baseline
 from steelyard.baselines.ownership import doubt_about_replacing
 from steelyard.baselines.update import Update
-from steelyard.baselines.upgrade import restate
 from steelyard.config.plan import Plan, make_plan
 from steelyard.config.records import describe_plan
 from steelyard.config.suite_file import SuiteLike
@@ -36,6 +35,7 @@ from steelyard.store.events import add_event
 from steelyard.store.recorder import new_run_id
 from steelyard.store.runs import Runs
 from steelyard.systems.forms import load_suite
+from steelyard.upgrade.references import restated_one
 
 
 @dataclass(frozen=True)
@@ -97,9 +97,12 @@ def _compare(plan: Plan, baseline: Baseline, *, recorded: bool) -> Update:
     setup, records = describe_plan(plan)
     sources = sources_today(baseline.run.setup.check_sources, plan)
     today = Run("", replace(setup, recorded=recorded, check_sources=sources), tuple(records))
-    restated = restate(baseline.run, today, plan)
+    restated = restated_one(Reference(baseline.run), today, plan)
+    asked = {case.id: case.content_hash for case in baseline.run.cases}
     # A row that is read in another way now is another question.
-    held = tuple(replace(case, samples=()) if case.id in restated.reread else case for case in restated.run.cases)
+    held = tuple(
+        case if case.content_hash == asked[case.id] else replace(case, samples=()) for case in restated.run.cases
+    )
     cases = select_cases(plan.cases, Scope(baseline.run.scope.split))
     return Update(plan, cases, replace(restated.run, cases=held), baseline.outputs, today)
 

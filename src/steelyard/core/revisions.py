@@ -1,6 +1,6 @@
 """Revisions of Steelyard's own rules, so that a correction of ours is never taken for a change of the user's.
 
-A run keeps the revision that it was measured under, and `baselines/upgrade.py` restates an older one before it gates.
+A run keeps the revision that it was measured under, and `upgrade/` restates an older one before it gates.
 To correct a check's verdicts in a later release, raise REVISION and give the check's kind that number below. To take
 a hash in another way, raise it too, and add the old value to `Setup.former_hashes` in `config/records.py`.
 """

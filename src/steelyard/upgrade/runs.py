@@ -68,7 +68,10 @@ class Restated:
 
 
 def restate(old: Run, today: Run | Planned, plan: Plan | None = None, answers: Answers | None = None) -> Restated:
-    """Without the plan and the older run's answers, only an answer that was given again today gets a new verdict."""
+    """Give an older run today's hashes, and grade its answers again where a check was corrected.
+
+    Without the plan and the older run's answers, only an answer that was given again today gets a new verdict.
+    """
     restated = Restated(old)
     if old.setup.revision >= today.setup.revision:
         return restated
@@ -91,7 +94,10 @@ def restate(old: Run, today: Run | Planned, plan: Plan | None = None, answers: A
 
 
 def _given_json(plan: Plan) -> set[object]:
-    """The Python checks' functions that read `output.json`. Others keep their verdicts: they may read the world."""
+    """Find the Python checks that read `output.json`, which an older release left empty for some answers.
+
+    Other Python checks keep their verdicts: a different one today may come from a real change outside the suite.
+    """
 
     def reads_json(statement: ast.stmt) -> bool:
         called = {node.func for node in ast.walk(statement) if isinstance(node, ast.Call)}  # as in response.json()
@@ -102,6 +108,7 @@ def _given_json(plan: Plan) -> set[object]:
 
 
 def _rehash(restated: Restated, today: Run | Planned, plan: Plan | None) -> None:
+    """Replace the older release's hashes, and take out of the holdout the critical cases that it put there."""
     old = restated.run
 
     def new(hash: str) -> str:
@@ -159,7 +166,10 @@ class _Regrading:
         return replace(self.before, samples=tuple(graded))
 
     def _score(self, sample: Sample) -> float | None:
-        """A voided score was not kept. Today's for the same output, or for one that was as voidable, stands in."""
+        """Restore a score that an older release dropped because its explanation quoted a refusal.
+
+        The number was not kept, so today's stands in: that of the same output, or else of one that quotes a refusal.
+        """
         voided = sample.score is None and not sample.system_error and sample.explanation_length
         if not voided or self.restated.run.setup.revision >= QUOTED_REFUSALS:
             return sample.score

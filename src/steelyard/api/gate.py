@@ -19,13 +19,12 @@ from steelyard.config.home import Home
 from steelyard.config.plan import Plan
 from steelyard.config.records import describe_plan
 from steelyard.core.errors import SteelyardError
-from steelyard.core.revisions import REVISION
 from steelyard.core.run import HeldTo, Run, RunWarning
 from steelyard.runner.options import RunOptions
 from steelyard.store.database import FOLDER, Database
 from steelyard.store.events import add_event, read_events
 from steelyard.store.runs import Runs
-from steelyard.upgrade.references import restated
+from steelyard.upgrade.references import is_current, restated
 
 
 class BaselineAbsentError(SteelyardError):
@@ -79,7 +78,7 @@ class Gating:
     def for_sampling(self, plan: Plan) -> Sequence[Reference]:
         """The baseline as `decide` will see it, for a run that consults it while taking its samples."""
         runs = self.chosen.baseline.references() if self.chosen.baseline else []
-        if all(each.run.setup.revision >= REVISION for each in runs):  # spares describing a large plan twice
+        if all(is_current(each.run, plan) for each in runs):
             return runs
         planned = describe_plan(plan)
         planned = planned._replace(setup=replace(planned.setup, recorded=self.options.outputs is not None))

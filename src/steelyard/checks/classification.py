@@ -7,6 +7,7 @@ from typing import Self
 from pydantic import PrivateAttr, field_validator
 
 from steelyard.checks.base import TextCheck
+from steelyard.checks.holdout_names import HoldoutNames
 from steelyard.checks.values import comparable, listed, plain_number, shown
 from steelyard.core.case import Case, as_text
 from steelyard.core.errors import SampleError, suggest
@@ -31,6 +32,8 @@ class Classification(TextCheck):
 
     _known: dict[str, str] = PrivateAttr(default_factory=dict)
     """Each label by its comparable form. It is no option, so a case with a new label does not edit the check."""
+    _held_out: frozenset[str] = PrivateAttr(default=frozenset())
+    """The labels that only holdout cases expect. No reason lists them."""
 
     @field_validator("negate")
     @classmethod
@@ -56,6 +59,7 @@ class Classification(TextCheck):
                 )
         check = self.model_copy()
         check._known = known
+        check._held_out = frozenset(filter(HoldoutNames(cases).hides, known.values()))
         return check
 
     def verdict(self, case: Case, output: Output) -> Verdict:
@@ -76,7 +80,8 @@ class Classification(TextCheck):
         if given is None:
             reason = f"expected {shown(right)}, found {shown(answer)}, which is no known label"
             alike = any(answer.strip().casefold() == label.casefold() for label in known.values())
-            reason += "; `ignore_case: true` would read it" if alike else f" ({listed(known.values())})"
+            named = [label for label in known.values() if label not in self._held_out]
+            reason += "; `ignore_case: true` would read it" if alike else f" ({listed(named)})"
             return Verdict("fail", reason, parts={f"{right}.{RECALL}": Verdict("fail", "the answer is no known label")})
         reason = f"the label is {shown(right)}" if given == right else f"expected {shown(right)}, found {shown(given)}"
         verdict = Verdict.of(given == right, reason)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from steelyard.checks.base import Check
+from steelyard.checks.holdout_names import HoldoutNames
 from steelyard.config.check_list import CheckList
 from steelyard.config.conversation import SCRIPT_FIELDS, ConversationOptions, Script, read_scripts
 from steelyard.config.environment import Environment
@@ -63,6 +64,10 @@ class Plan:
         fields = {key for check in self.checks for key in check.answer_fields}
         spellings = {key for case in self.cases for key in case.metadata if plain_name(key) in fields} if fields else ()
         return fields.union(spellings, SCRIPT_FIELDS if self.scripts else ())
+
+    @cached_property
+    def holdout_names(self) -> HoldoutNames:
+        return HoldoutNames(self.cases)
 
     def model_names(self) -> set[str]:
         """The keys of the models that a run calls, beside the system's."""

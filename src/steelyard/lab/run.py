@@ -42,7 +42,7 @@ class Evidence:
                     attempt = recording.attempt(case, repeat)
                     verdicts = grade_by_code(checks, case, attempt.output, self.workspace)
                     assert len(verdicts) == len(checks)  # a lab suite has no others
-                    attempt = replace(attempt, verdicts=verdicts)
+                    attempt = plan.holdout_names.hidden_in(replace(attempt, verdicts=verdicts), checks)
                     recorder.add(case, attempt, costly=False)
                     judged.setdefault(case.id, []).append(
                         {name: said.status for name, said in attempt.verdicts.items()}

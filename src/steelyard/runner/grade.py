@@ -95,7 +95,8 @@ class Checks:
 
         waiting = [ask(check) for check in due if check.name not in verdicts]
         await (waiting[0] if len(waiting) == 1 else together(waiting))
-        return replace(attempt, judge_calls=calls).with_verdicts(verdicts, [check.name for check in checks])
+        graded = replace(attempt, judge_calls=calls).with_verdicts(verdicts, [check.name for check in checks])
+        return self._plan.holdout_names.hidden_in(graded, checks)
 
     async def _through_cache(self, check: PythonCheck, identity: str, case: Case, output: Output) -> Verdict:
         """Grade with a check that has a `version`. A verdict is kept only if asking again could differ or cost."""

@@ -12,12 +12,14 @@ from steelyard.config.plan import Plan, make_plan
 from steelyard.config.records import describe_plan
 from steelyard.config.suite_file import SuiteLike
 from steelyard.core.errors import SteelyardError
+from steelyard.core.revisions import REVISION
 from steelyard.core.run import Planned, Run, RunWarning
 from steelyard.providers.replies import read_text
 from steelyard.store.database import Database
 from steelyard.store.runs import Runs
 from steelyard.systems.forms import load_suite
-from steelyard.upgrade.runs import Answers, restate
+from steelyard.upgrade.holdout import with_todays_names
+from steelyard.upgrade.runs import Answers, Restated, restate
 
 
 def restated(references: References, today: Run | Planned, suite: Plan | Home) -> References:
@@ -27,13 +29,19 @@ def restated(references: References, today: Run | Planned, suite: Plan | Home) -
     """
     home, plan = (suite.home, suite) if isinstance(suite, Plan) else (suite, None)
     every = [*references.runs, *filter(None, [references.moved_from])]
-    if all(each.run.setup.revision >= today.setup.revision for each in every):
+    older = any(each.run.setup.revision < today.setup.revision for each in every)
+    if not (older or any(_has_holdout(run) for each in every for run in (each.run, today))):
         return references
-    if plan is None and isinstance(today, Run):
-        plan = _plan_of(home, today)
-    with Database(home.folder) as database:
-        results = [restate(each.run, today, plan, _answers_of(each, today, plan, Runs(database))) for each in every]
-    anew = [replace(old, run=new.run, stored_hash=old.hash) for old, new in zip(every, results, strict=True)]
+    results = [Restated(each.run) for each in every]
+    if older:
+        if plan is None and isinstance(today, Run):
+            plan = _plan_of(home, today)
+        with Database(home.folder) as database:
+            results = [restate(each.run, today, plan, _answers_of(each, today, plan, Runs(database))) for each in every]
+    anew = [
+        replace(old, run=with_todays_names(new.run, today, plan), stored_hash=old.hash)
+        for old, new in zip(every, results, strict=True)
+    ]
     warnings = [
         RunWarning("upgraded", f"An older Steelyard measured {old.label}. {said} Accept a new run to end this note.")
         for old, new in zip(references.runs, results, strict=False)
@@ -50,6 +58,16 @@ def restated(references: References, today: Run | Planned, suite: Plan | Home) -
 def restated_one(reference: Reference, today: Run | Planned, suite: Plan | Home) -> Reference:
     """One reference as the gate sees it, for a command that shows it or builds on it."""
     return restated(References([reference]), today, suite).runs[0]
+
+
+def is_current(run: Run, plan: Plan) -> bool:
+    """Whether `restated` is sure to leave the run as it is. It is quicker to ask than to describe a large plan."""
+    held_out = _has_holdout(run) or any(case.split == "holdout" for case in plan.cases)
+    return run.setup.revision >= REVISION and not held_out
+
+
+def _has_holdout(run: Run | Planned) -> bool:
+    return any(case.holdout for case in run.cases)
 
 
 def _answers_of(reference: Reference, today: Run | Planned, plan: Plan | None, runs: Runs) -> Answers:

@@ -10,6 +10,7 @@ import pytest
 import steelyard
 from steelyard import SteelyardError
 from steelyard.api.history import read_history
+from support.results import holds
 from support.shared import ROOT
 
 FORMATS = ROOT / "tests/formats"
@@ -23,15 +24,6 @@ def folder(tmp_path):
     with closing(sqlite3.connect(tmp_path / ".steelyard/store.sqlite")) as connection:
         connection.executescript((FORMATS / "store-1.sql").read_text(encoding="utf-8"))
     return tmp_path
-
-
-def holds(document, sample):
-    """A later release may add fields, and must keep all that there were."""
-    if isinstance(sample, dict):
-        return all(key in document and holds(document[key], value) for key, value in sample.items())
-    if isinstance(sample, list):
-        return len(document) == len(sample) and all(map(holds, document, sample))
-    return document == sample
 
 
 def test_its_runs_open_with_their_figures_texts_and_hashes(folder):

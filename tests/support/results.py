@@ -19,3 +19,12 @@ def written(writer, result):
     file = io.StringIO(newline="")
     writer(report_data(result), file)
     return file.getvalue()
+
+
+def holds(document, sample):
+    """A later release may add fields, and must keep all that there were."""
+    if isinstance(sample, dict):
+        return all(key in document and holds(document[key], value) for key, value in sample.items())
+    if isinstance(sample, list):
+        return len(document) == len(sample) and all(map(holds, document, sample))
+    return document == sample

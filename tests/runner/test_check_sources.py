@@ -226,11 +226,12 @@ def test_evidence_caches_and_logs_are_no_part_of_a_check(project):
     assert edited(project) == []
 
 
-def test_the_workspace_is_evidence(project):
-    project.jsonl("outputs.jsonl", [{"id": f"c{n}", "output": "good"} for n in range(4)])
+@pytest.mark.parametrize(("output", "workspace"), [("good", "work"), ('{"wrote": "work/notes.txt"}', ".")])
+def test_the_workspace_and_what_an_output_names_are_evidence(project, output, workspace):
+    project.jsonl("outputs.jsonl", [{"id": f"c{n}", "output": output} for n in range(4)])
     project.write("checks.py", READS.replace("banned", "work/notes"))
     project.write("work/notes.txt", "one")
-    describe(project, workspace="work")
+    describe(project, workspace=workspace)
     steelyard.accept(steelyard.run(project.folder, outputs=project.folder / "outputs.jsonl"), by="me", reason="first")
     project.write("work/notes.txt", "two")
     assert edited(project, outputs=project.folder / "outputs.jsonl") == []
@@ -281,6 +282,20 @@ def test_an_update_grades_again_and_records_the_new_files(project):
     update_baseline(project.folder, Request("me", "new case"))
     project.write("banned.txt", "")
     assert edited(project) == ["ok"]
+
+
+def test_a_resumed_run_sees_an_edit_to_a_file_that_only_its_first_part_read(project):
+    describe(project, concurrency=1)
+    accept(project, {"checks.py": READS.replace("return", "return case.id != 'c0' or")})
+    project.write("banned.txt", "")
+
+    def interrupt(done, total):
+        if done == 2:
+            raise steelyard.SteelyardError("stopped")
+
+    with pytest.raises(steelyard.SteelyardError, match="stopped"):
+        steelyard.run(project.folder, progress=interrupt)
+    assert edited(project, resume=True) == ["ok"]
 
 
 def test_retrying_errors_keeps_the_edit(project):

@@ -8,6 +8,7 @@ import pytest
 import steelyard
 from steelyard.core.calls import names_model
 from support.llm import Answer, LlmServer
+from support.project import Project
 from support.suites import numbered, outputs_of, suite_in
 
 MILLION = 10**6
@@ -109,3 +110,14 @@ def test_a_price_does_not_excuse_a_cost_that_the_system_reports(tmp_path):
     keys = {"gate": {"max_cost_increase": 0.2}}
     steelyard.accept(own_calls(tmp_path, 1, recording(cost=1), **keys), by="me", reason="first")
     assert own_calls(tmp_path, 5, recording(cost=3), **keys).decision == "regression"
+
+
+def test_each_variant_of_an_experiment_costs_its_own_price(tmp_path, server):
+    project = Project(tmp_path)
+    project.jsonl("cases.jsonl", numbered(3))
+    models = {"main": server.options() | {"price": {"input": 1, "output": 0}}}
+    variants = {"cheap": {}, "dear": {"models.main.price.input": 5}}
+    project.suite(system={"prompt": {}}, models=models, checks=["not_empty"], repeats=1, variants=variants)
+    variants = project.cli("experiment", "--json", "-").document["variants"]
+    assert {variant["name"]: variant["cost"] for variant in variants}.items() >= {("cheap", 3), ("dear", 15)}
+    assert len(server.requests) == 3

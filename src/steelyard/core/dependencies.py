@@ -54,10 +54,6 @@ class CheckSources:
         used = {check: files for check, files in self.used.items() if check in checks}
         return type(self)(used, self.modules if used else {})
 
-    def without(self, names: Collection[str]) -> Self:
-        used = {check: {name: files[name] for name in files if name not in names} for check, files in self.used.items()}
-        return type(self)(used, self.modules)
-
     @classmethod
     def merged(cls, records: Iterable[Self]) -> Self:
         """The record of a run that was made in parts."""

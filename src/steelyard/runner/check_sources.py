@@ -6,11 +6,12 @@ It is no part of a check, and stays so in later runs for as long as it is as the
 
 import json
 import os
+import re
 import secrets
 import time
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -23,6 +24,7 @@ from steelyard.config.plan import Plan
 from steelyard.config.python_source import meaning
 from steelyard.core.dependencies import LISTED, MISSING, OWN, PRESENT, CheckSources, Dependencies, combine, merged
 from steelyard.core.errors import SteelyardError
+from steelyard.core.output import Output
 from steelyard.core.protocols import NOTE, Cache
 from steelyard.files.states import file_state, holds_variables, repository_top
 from steelyard.files.text import write_text
@@ -31,6 +33,7 @@ from steelyard.systems.check_watcher import CheckSight, Origin
 
 Function = str | Callable[..., Any]
 
+_PATH = re.compile(r"[^\n\0]{1,250}\.\w{1,8}")
 _WRITTEN = ".steelyard/written.json"
 """The files that checks read and runs wrote, each with the state that it was left in."""
 
@@ -67,6 +70,10 @@ class CheckWatch:
                 combine(self._read[origin], name, self._files.portable_state(name, state, self._modules))
         for function in self._functions_used():
             self._helpers_of(function, frozenset())
+
+    def note_output(self, output: Output) -> None:
+        """A file whose path an output gives is evidence, also if it was made before the run, as recorded ones are."""
+        self._files.given.update(map(self._files.name, _paths_in(output.to_json())))
 
     def mark(self, check: PythonCheck) -> list[str]:
         """Names the record for the verdict that has just come. It is stored as it grows, in case the run is killed."""
@@ -180,6 +187,17 @@ def _functions(plan: Plan) -> dict[str, list[Function]]:
     return dict(functions)
 
 
+def _paths_in(value: object) -> Iterator[str]:
+    """The texts that may be a file's path and nothing else."""
+    if isinstance(value, str) and _PATH.fullmatch(value):
+        yield value
+    elif isinstance(value, str) and value.startswith("{"):
+        with suppress(ValueError, RecursionError):
+            yield from _paths_in(json.loads(value))
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _paths_in(item)
+
+
 def _claims(helpers: Helpers, origin: Origin) -> bool:
     return bool(origin.file) and helpers.include(Path(origin.file), origin.line)
 
@@ -193,6 +211,8 @@ class _Files:
         self._plan = plan
         workspace = (self.folder / plan.suite.workspace).resolve()
         self._workspace = None if self.folder.is_relative_to(workspace) else workspace
+        self.given: set[str] = set()
+        """Those that outputs name."""
         self._left: dict[str, str] = {}
         with suppress(OSError, ValueError, TypeError):
             self._left = dict(json.loads((self.folder / _WRITTEN).read_bytes()))
@@ -222,15 +242,14 @@ class _Files:
         return frozenset(self.path(name) for name in read if name.endswith(".py") and not self._is_evidence(name))
 
     def record(self, check: str, helpers: Helpers, files: Dependencies) -> CheckSources:
-        data = {name: OWN if self._is_evidence(name) else state for name, state in files.items()}
         code = {CheckSources.CODE + name: state for name, state in helpers.hashes.items()}
-        return CheckSources({check: code | data}, {name: self.name(file) for name, file in helpers.files.items()})
+        return CheckSources({check: code | files}, {name: self.name(file) for name, file in helpers.files.items()})
 
     def _is_evidence(self, name: str) -> bool:
         """Edits of the suite and its cases are found in their own way."""
         path, plan = self.path(name), self._plan
         in_workspace = self._workspace is not None and path.is_relative_to(self._workspace)
-        return in_workspace or path in plan.case_files or path == plan.home.file
+        return in_workspace or name in self.given or path in plan.case_files or path == plan.home.file
 
     def is_as_left(self, name: str) -> bool:
         return name in self._left and self._left[name] == file_state(self.path(name), self._top)
@@ -243,9 +262,17 @@ class _Files:
                 write_text(self.folder / _WRITTEN, json.dumps(left))
 
     def shared_by_checkouts(self, sources: CheckSources) -> CheckSources:
-        """Without what belongs to one machine: `.env` files, what git ignores, and hidden folders outside it."""
+        """The record as runs keep it, in which the state of evidence does not count.
+
+        It leaves out what belongs to one machine: `.env` files, what git ignores, and hidden folders elsewhere.
+        """
         names = {name for check in sources.used for name in sources.data_files(check)}
         inside = set(filter(self.is_in_repository, names))
         local = ignored(self.folder, sorted(inside)) | {name for name in names if holds_variables(Path(name))}
         local |= {name for name in names - inside if any(part[0] == "." for part in Path(name).parts if part != "..")}
-        return sources.without(local)
+        evidence = dict.fromkeys(filter(self._is_evidence, names), OWN)
+        used = {
+            check: {name: evidence.get(name, state) for name, state in files.items() if name not in local}
+            for check, files in sources.used.items()
+        }
+        return CheckSources(used, sources.modules)

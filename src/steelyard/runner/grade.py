@@ -82,6 +82,8 @@ class Checks:
             checks = [check for check in checks if not self._plan.is_paid_judge(check)]
         calls = dict(attempt.judge_calls)
         due = [check for check in checks if check.name not in attempt.verdicts]
+        if any(check.function is not None for check in due):
+            self._watch.note_output(attempt.output)
         self._workspace.read.clear()  # a live system may have written files since the last sample
         verdicts = grade_by_code(due, case, attempt.output, self._workspace)
         self.files_read |= self._workspace.read

@@ -28,6 +28,3 @@ QUOTED_REFUSALS = 1
 
 PARSED_JSON = 1
 """From this revision on, a Python check gets `output.json` for any answer that is JSON."""
-
-FORMER_REPEATS = 3
-"""What a suite that names no `repeats` got before 0.2.0. A run that began with it is carried on with it."""

@@ -19,7 +19,6 @@ from steelyard.core.dependencies import Dependencies, differences
 from steelyard.core.errors import SteelyardError
 from steelyard.core.hashes import digest
 from steelyard.core.options import adapter
-from steelyard.core.revisions import FORMER_REPEATS
 from steelyard.core.run import Part, Planned, Run, Setup
 from steelyard.core.words import some
 from steelyard.datasets.sample import choose_sample
@@ -144,9 +143,6 @@ def prepare_run(
         request = Request.from_json(runs.request(earlier.id))
         options = _with_earlier_options(options, request.options, earlier.id)
         options = options.model_copy(update={"label": options.label or earlier.label})
-        unnamed = not options.repeats and "repeats" not in plan.suite.model_fields_set
-        if unnamed and request.state.get("repeats") == digest(FORMER_REPEATS):
-            options = options.model_copy(update={"repeats": FORMER_REPEATS})
     elif followed:
         request = Request(failed=sorted(failed_cases(runs.load(followed.id))))
     baseline = references[0].run if references else None

@@ -52,7 +52,8 @@ class Rebuild:
         raise SteelyardError(
             f"the version that {label} measured cannot be rebuilt, because git does not have its "
             f"{some(min(faults, key=len), 8)}. In a shallow clone, run `git fetch --unshallow`. If that version was "
-            "never committed, `blame` cannot go back to it."
+            "never committed, `blame` cannot go back to it. If the suite has a ${VARIABLE} there, its value may "
+            "have changed, which may be the cause."
         )
 
     def _attempts(self, commit: str | None) -> Iterator[Version]:

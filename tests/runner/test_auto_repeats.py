@@ -301,3 +301,18 @@ def test_an_update_keeps_an_adaptive_baseline_deep_whatever_the_suite_repeats(tm
     grown = Bot(tmp_path, repeats=1, cases=cases)
     assert update_baseline(grown.suite, Request(by="test", reason="one more")).written
     assert grown.calls == {f"c{CASES}": 4}
+
+
+def test_a_large_fall_among_flaky_cases_is_not_passed_on_one_sample(tmp_path):
+    cases = [steelyard.Case(id=f"c{n}", input="q") for n in range(5)]
+    bot = Bot(tmp_path, cases=cases).accepted({case.id: "yn" for case in cases})
+    assert bot.run({case.id: "n" for case in cases}).exit_code
+    assert bot.run({case.id: "ny" for case in cases}).decision == "pass"
+
+
+def test_cases_that_now_pass_half_the_time_are_red_though_their_first_answers_hardly_show_it(tmp_path):
+    cases = [steelyard.Case(id=f"c{n}", input="q") for n in range(100)]
+    flaky = {f"c{n}": "yyny" for n in range(80, 100)}
+    bot = Bot(tmp_path, cases=cases).accepted(flaky)
+    assert bot.run(flaky).samples == 100
+    assert bot.run(flaky | {f"c{n}": "nnyy" if n < 6 else "ynny" for n in range(14)}).decision == "regression"

@@ -87,7 +87,7 @@ class AutoRepeats:
 
     def rounds(self, schedule: Schedule) -> Iterator[Round]:
         from steelyard.analysis.gate.cases import MANY
-        from steelyard.analysis.gate.next_samples import cases_in_doubt, clearly_passes, worth_settling
+        from steelyard.analysis.gate.next_samples import cases_in_doubt, samples_of_every_case
 
         cases, references, depth = schedule.cases, schedule.references, self.depth
         known = {case.id: case.content_hash for each in references for case in each.run.measured}
@@ -112,11 +112,7 @@ class AutoRepeats:
                 # The other cases matter only where so many are in doubt that fewer samples of each will do.
                 run = schedule.results([case for case in cases if case.id in doubts or len(doubts) >= MANY])
             run = schedule.results(cases)
-            if run.depth >= FULL_DEPTH and worth_settling(run, references):
-                every = 2 * FULL_DEPTH
-            elif run.depth < FULL_DEPTH and not clearly_passes(run, references):
-                every = FULL_DEPTH
-            else:
+            if (every := samples_of_every_case(run, references)) == run.depth:
                 return
             wanted |= {id: max(samples, every) for id, samples in wanted.items()}
             schedule.purpose = "confirming every case"

@@ -11,7 +11,6 @@ from functools import lru_cache
 from statistics import fmean, quantiles
 from typing import NamedTuple
 
-from steelyard.stats.imbalance import excess_p
 from steelyard.stats.pairs import Amounts, Pair
 
 MOSTLY = 0.75
@@ -19,8 +18,9 @@ MOSTLY = 0.75
 
 _CHANCES = [math.sin(math.pi * (step + 0.5) / 40) ** 2 for step in range(20)]  # Jeffreys' prior: denser at both ends
 _IMAGINARY_CASES = 2  # of every chance, so that a small suite never rules flakiness out
-_BROKEN = {0.002: 0.65, 0.1: 0.2, 0.3: 0.15}
+_BROKEN = ((0.002, 0.65), (0.1, 0.2), (0.3, 0.15))
 """The chances of passing that a broken case may be left with, and the weight of each."""
+_SHAKY, _SHAKY_SHARE = ((0.5, 1.0),), 0.1
 
 
 @lru_cache(maxsize=4096)
@@ -44,13 +44,6 @@ def samples_to_clear(pair: Pair, lead: int) -> int:
     return max(0, min(failed + lead, 4) - pair.passed_now)
 
 
-def lone_failures_p(pairs: Collection[Pair]) -> float:
-    """Of cases with one failure in both runs together: that chance puts so many of those failures in the new run."""
-    lone = [pair for pair in pairs if pair.passed_before + pair.passed_now == pair.before + pair.now - 1]
-    new = sum(pair.passed_now < pair.now for pair in lone)
-    return excess_p(new, len(lone) - new, fmean(p.now / (p.before + p.now) for p in lone)) if new else 1.0
-
-
 class Evidence(NamedTuple):
     log_odds: float
     """For "some of these cases broke" against "none did". Chance gives odds of N to 1 in at most 1 run in N."""
@@ -69,7 +62,7 @@ class Breaks:
         kinds = Counter(filter(can_break, pairs))
         if not (cases := kinds.total()):
             return Evidence(-math.inf, {})
-        ratios = {pair: _ratio(pair, self._spread) for pair in kinds}
+        ratios = {pair: _ratio(pair, self._spread, _BROKEN) for pair in kinds}
         shares = [min(0.9, 3**step / cases) for step in range(math.ceil(math.log(cases, 3)) + 1)]
         logs = [
             math.log(prior_odds / 2 ** min(step + 1, len(shares) - 1))
@@ -85,6 +78,12 @@ class Breaks:
             for pair, ratio in ratios.items()
         }
         return Evidence(_log_sum(logs), chances)
+
+    def shaky(self, pairs: Collection[Pair]) -> float:
+        """The log odds that a tenth of the cases used to pass and now do so half the time, against no change."""
+        kinds = Counter(filter(can_break, pairs))
+        share = min(0.9, _SHAKY_SHARE * len(pairs) / max(kinds.total(), 1))
+        return sum(n * math.log(1 - share + share * _ratio(pair, self._spread, _SHAKY)) for pair, n in kinds.items())
 
 
 @lru_cache(maxsize=256)
@@ -104,11 +103,11 @@ def _spread(results: Sequence[tuple[tuple[int, int], int]]) -> tuple[float, ...]
 
 
 @lru_cache(maxsize=4096)
-def _ratio(pair: Pair, spread: Sequence[float]) -> float:
-    """How much likelier the new samples are if the case now mostly fails than if it is as it was."""
+def _ratio(pair: Pair, spread: Sequence[float], left_with: Sequence[tuple[float, float]]) -> float:
+    """How much likelier the new samples are if the case is left with those chances than if it is as it was."""
     believed = [share * _likelihood(chance, *pair[:2]) for share, chance in zip(spread, _CHANCES, strict=True)]
     as_before = fmean([_likelihood(chance, *pair[2:]) for chance in _CHANCES], believed)
-    broken = sum(weight * _likelihood(chance, *pair[2:]) for chance, weight in _BROKEN.items())
+    broken = sum(weight * _likelihood(chance, *pair[2:]) for chance, weight in left_with)
     return broken / max(as_before, 1e-200)
 
 

@@ -179,6 +179,11 @@ class Moves:
                 return place + 1
         return None
 
+    def shaky(self) -> float:
+        """The log odds that a good share of the cases now pass only half the time. It is a hint, and no proof."""
+        odds = (Breaks(pairs.values()).shaky(pairs.values()) for pairs in self._levels)
+        return max(odds) - math.log(len(self._levels))
+
     def lost_samples(self, id: str) -> bool:
         """Whether half of the case's samples gave no result, as when they ended in errors."""
         case = self._pairing.cases_now[id]

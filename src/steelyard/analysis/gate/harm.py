@@ -17,7 +17,6 @@ from steelyard.stats.breaks import can_break
 from steelyard.stats.pairs import Amounts
 
 TRADE, UNSETTLED = "trade", "unsettled_drop"
-LARGE_DROP = 0.2
 _BY_CHANCE = 0.01
 """Errors on every sample of a case count unless scattered errors would do that in this share of runs."""
 _CLEARLY_WORSE = 4  # standard errors of one case's mean
@@ -67,18 +66,10 @@ def _beyond_the_tolerance(moves: Moves, pairing: Pairing) -> set[str]:
 
 
 def _large_drops(pairing: Pairing, differences: Sequence[Difference]) -> Iterator[Obstacle]:
-    """Drops that may be noise, but are too large to let through unseen: 20 points of a check, or half of a tag."""
+    """Drops that may be noise, but are too large to let through unseen."""
     measures: dict[str, RateOrMean] = {each.name: each for each in (*pairing.wholes, *pairing.rare_rates.values())}
     for each in differences:
-        if each.outcome != "inconclusive" or each.advisory:
-            continue
-        paired = measures[each.check]
-        ids = pairing.ids(paired, each.tag)
-        if each.tag is not None or each.check in pairing.labels or each.check in pairing.rare_rates:
-            large = paired.halved(ids)
-        else:
-            large = fmean(before - now for before, now in paired.shares(ids)) >= LARGE_DROP - EPSILON
-        if large:
+        if each.outcome == "inconclusive" and not each.advisory and pairing.fell_far(measures[each.check], each.tag):
             message = f"{explain.brief(each)}. That may be noise, but it is too large to let through unseen."
             yield Obstacle(
                 decision="needs_approval", code=UNSETTLED, message=message, check=each.check, cases=each.broke

@@ -9,13 +9,12 @@ from steelyard.analysis.gate import explain
 from steelyard.analysis.gate.cases import CaseMoves
 from steelyard.analysis.gate.flaky_judges import with_steady_judges
 from steelyard.analysis.gate.harm import UNSETTLED
-from steelyard.analysis.gate.pairs import Pairing
 from steelyard.analysis.references import Reference, References
-from steelyard.core.run import MeanRules, Run
-from steelyard.stats.breaks import lone_failures_p
+from steelyard.core.run import FULL_DEPTH, TESTABLE_DEPTH, MeanRules, Run
 
-_SHAKY = 0.03
-"""At most how often noise alone may make sound cases look shaky, which costs more samples of every case."""
+SHAKY_ODDS = 2
+"""The odds that cases became shaky, from which one sample of each is doubled. Each later doubling takes four times
+the odds: a real change soon gives them, and a baseline that was merely lucky seldom does."""
 
 
 def cases_in_doubt(run: Run, references: Sequence[Reference], most: int) -> dict[str, int]:
@@ -32,27 +31,29 @@ def cases_in_doubt(run: Run, references: Sequence[Reference], most: int) -> dict
     return wanted
 
 
-def clearly_passes(run: Run, references: Sequence[Reference]) -> bool:
-    """A run is never red on one sample of most cases: anything but a clear pass is worth more of them all."""
+def samples_of_every_case(run: Run, references: Sequence[Reference]) -> int:
+    """How many samples every case should have, once no single case is in doubt. `run.depth` means that it is done."""
     document = assess(run, References(references))
-    if document.decision != "pass" or limit_at_risk(run, document):
-        return False
+    if run.depth < FULL_DEPTH and (document.decision != "pass" or limit_at_risk(run, document)):
+        return FULL_DEPTH  # a run is never red on one sample of most cases
+    if run.depth > FULL_DEPTH or document.regressions or any(each.code != UNSETTLED for each in document.obstacles):
+        return run.depth
+    unsettled = explain.samples_could_settle(document.inconclusive, run) and not run.scope.shard
+    if unsettled or _look_shaky(run, references):
+        return 2 * run.depth if run.depth != TESTABLE_DEPTH else FULL_DEPTH
+    return run.depth
+
+
+def _look_shaky(run: Run, references: Sequence[Reference]) -> bool:
+    """Whether cases that used to pass now seem to do so only at times. Flaky cases' luck can hide that in a rate."""
     run, references, _ = with_steady_judges(run, references)
-    return not any(_sound_cases_fail(Pairing(each.run.even, run.even)) for each in references)
-
-
-def worth_settling(run: Run, references: Sequence[Reference]) -> bool:
-    """Whether the decision hangs on a drop that twice the samples could prove or clear. A shard's does not."""
-    document = assess(run, References(references))
-    decided = document.regressions or any(obstacle.code != UNSETTLED for obstacle in document.obstacles)
-    return not (decided or run.scope.shard) and explain.samples_could_settle(document.inconclusive, run)
-
-
-def _sound_cases_fail(pairing: Pairing) -> bool:
-    """The sharpest sign that cases became shaky, which the flaky ones' luck can hide in a rate."""
-    rates = [rate for rate in pairing.rates if not rate.advisory and rate.name not in pairing.rare_checks]
-    varying = [rate.pairs.values() for rate in rates if any(pair.varies for pair in rate.pairs.values())]
-    return any(lone_failures_p(pairs) < _SHAKY / len(varying) for pairs in varying)
+    for reference in references:
+        cases = CaseMoves(reference.run, run)
+        rare = cases.pairing.rare_checks
+        varying = [m for m in cases.gating if m.paired.varies and not (m.is_exact or m.paired.name in rare)]
+        if any(moves.shaky() > math.log(SHAKY_ODDS * run.depth**2 * len(varying)) for moves in varying):
+            return True
+    return False
 
 
 def limit_at_risk(run: Run, document: Document) -> bool:

@@ -37,6 +37,7 @@ ANOTHER_MODEL = Levels(across_cases=0.033, within_cases=0.005, in_a_tag=0.005)
 """Under `auto`, the levels for a rate on which some cases were fixed and others broke."""
 HINT, HINT_IN_A_TAG = 0.03, 0.005
 """About how often noise alone may give a drop that is worth more samples of every case."""
+_HINT_IF_HALVED = 2.5  # standard errors: a small tag of flaky cases often halves by chance
 
 
 class Finding(NamedTuple):
@@ -162,6 +163,8 @@ class AutoNoise:
         traded = moves.both_ways and moves.broke  # a fix alone is no reason to look closer
         pairs = cast("Collection[Pair]", [paired.pairs[id] for id in self._pairing.ids(paired, tag)])
         usual = NormalDist().inv_cdf(1 - level / max(1, self._varying[paired.advisory]))
+        if self._pairing.fell_far(paired, tag):
+            usual = min(usual, _HINT_IF_HALVED) if self._pairing.is_slice(paired, tag) else 0
         if not traded and standard_errors(pairs) <= usual:
             return Finding("within_noise", why=explain.USUAL_SWING)
         if self._pairing.now.depth < TESTABLE_DEPTH:

@@ -21,6 +21,7 @@ from steelyard.stats.pairs import Amounts, Pair
 
 RARE = 0.05
 """A check written in cases is rare if less than this share of the cases with such checks have it."""
+LARGE_DROP = 0.2
 
 P = TypeVar("P", Pair, Amounts)
 
@@ -303,6 +304,17 @@ class Pairing:
     def tolerance(self, paired: RateOrMean, tag: str | None) -> float:
         """How far those cases may fall on average, in the units of their `pairs`."""
         return paired.tolerance(self.ids(paired, tag), self.now.setup.gate.tolerance)
+
+    def is_slice(self, paired: RateOrMean, tag: str | None) -> bool:
+        """Whether it is a tag, a label or a rare check, which are each on a few of the cases."""
+        return tag is not None or paired.name in self.labels or paired.name in self.rare_rates
+
+    def fell_far(self, paired: RateOrMean, tag: str | None) -> bool:
+        """Whether a check fell by 20 points, or a slice lost half."""
+        ids = self.ids(paired, tag)
+        if self.is_slice(paired, tag):
+            return paired.halved(ids)
+        return fmean(before - now for before, now in paired.shares(ids)) >= LARGE_DROP - EPSILON
 
     @cached_property
     def disagreements(self) -> list[str]:

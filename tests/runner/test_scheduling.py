@@ -95,8 +95,8 @@ def test_a_cost_cap_refuses_a_price_that_it_does_not_know(tmp_path):
     assert (silent.decision, silent.samples) == ("invalid", 1)
 
 
-@pytest.mark.parametrize(("broken", "calls", "decision"), [(0, 22, "pass"), (8, 60, "regression")])
-def test_early_stop_skips_repeats_only_when_the_first_shows_nothing(tmp_path, broken, calls, decision):
+@pytest.mark.parametrize(("broken", "calls", "decision"), [(0, 24, "pass"), (1, 93, "regression")])
+def test_early_stop_samples_as_auto_does_and_gives_critical_cases_all_their_repeats(tmp_path, broken, calls, decision):
     asked, failing = [], set()
 
     def answer(case):
@@ -104,9 +104,10 @@ def test_early_stop_skips_repeats_only_when_the_first_shows_nothing(tmp_path, br
         return "" if case.id in failing else "a"
 
     cases = [*numbered(19), {"id": "vital", "input": "v", "critical": True}]
-    suite = suite_in(tmp_path, cases=cases, system=answer, repeats=3)
+    suite = suite_in(tmp_path, cases=cases, system=answer, repeats=5)
     steelyard.accept(steelyard.run(suite), by="tester", reason="first")
     asked.clear()
     failing.update(f"c{number}" for number in range(broken))
-    assert steelyard.run(suite, early_stop=True).decision == decision
-    assert (len(asked), asked.count("vital")) == (calls, 3)
+    result = steelyard.run(suite, early_stop=True)
+    assert (result.decision, result.scope.stopped_early) == (decision, True)
+    assert (len(asked), asked.count("vital")) == (calls, 5)

@@ -14,7 +14,7 @@ class Depth:
     least: int
     most: int
     taken: dict[str, int] = field(default_factory=dict)
-    """By case, the samples of the finished run that this one carries on."""
+    """By case, the samples that it gets in any event, such as those of the finished run that this one carries on."""
 
 
 def fixed_repeats(plan: Plan, asked: int | str | None) -> int:
@@ -36,10 +36,13 @@ def choose_depth(plan: Plan, options: RunOptions, setup: Setup, earlier: Run | N
         return Depth(least, max(most, least), taken)
     if earlier:
         return Depth(earlier.depth, earlier.setup.max_repeats, taken) if earlier.setup.max_repeats else None
-    if (options.repeats or plan.suite.repeats) != "auto" or nothing_to_choose(plan, setup):
+    repeats = options.repeats or plan.suite.repeats
+    if nothing_to_choose(plan, setup) or not (repeats == "auto" or (options.early_stop and repeats > 1)):
         return None
+    if repeats != "auto":  # --early-stop, under which critical cases keep all their repeats
+        taken, most = {case.id: repeats for case in plan.cases if case.critical}, max(most, repeats)
     # A shard cannot see whether the whole suite looks worse, so it takes enough for `merge` to test that.
-    return Depth(FULL_DEPTH if options.advance_baseline else TESTABLE_DEPTH if options.shard else 1, most)
+    return Depth(FULL_DEPTH if options.advance_baseline else TESTABLE_DEPTH if options.shard else 1, most, taken)
 
 
 def nothing_to_choose(plan: Plan, setup: Setup) -> bool:

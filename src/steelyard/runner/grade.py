@@ -30,10 +30,8 @@ from steelyard.systems.python import CheckFunctions
 class Checks:
     """A plan's checks, with the judges and the worker processes that they need. These close with the session."""
 
-    def __init__(self, session: Session, plan: Plan, judged: Collection[str] | None = None) -> None:
-        """`judged` holds the ids of the cases that paid judges are to see, if not all."""
+    def __init__(self, session: Session, plan: Plan) -> None:
         self._plan = plan
-        self._judged = None if judged is None else set(judged)
         self._session = session
         self._workspace = Workspace(plan.suite.folder / plan.suite.workspace)
         self.files_read: dict[str, str | None] = {}
@@ -75,11 +73,9 @@ class Checks:
         self.sources = self._watch.finish()
         self.source_files = states_today(dict.fromkeys(self.sources.files(), ""), self._plan.suite.folder)
 
-    async def grade(self, case: Case, attempt: Attempt) -> Attempt:
-        """The attempt with a verdict from every check that applies. Those that it already has are kept."""
-        checks = self._plan.checks_for(case)
-        if self._judged is not None and case.id not in self._judged:
-            checks = [check for check in checks if not self._plan.is_paid_judge(check)]
+    async def grade(self, case: Case, attempt: Attempt, but: Collection[str] = ()) -> Attempt:
+        """Add a verdict from every check that applies, `but` the ones named. Those that it already has are kept."""
+        checks = [check for check in self._plan.checks_for(case) if check.name not in but]
         calls = dict(attempt.judge_calls)
         due = [check for check in checks if check.name not in attempt.verdicts]
         if any(check.function is not None for check in due):

@@ -21,13 +21,12 @@ from steelyard.core.hashes import digest
 from steelyard.core.options import adapter
 from steelyard.core.run import Part, Planned, Run, Setup
 from steelyard.core.words import some
-from steelyard.datasets.sample import choose_sample
 from steelyard.files.states import holds_variables
 from steelyard.files.text import reading
 from steelyard.runner.dependencies import in_this_checkout, states_today
 from steelyard.runner.depth import Depth, choose_depth, nothing_to_choose
 from steelyard.runner.options import MEASURING, RunOptions
-from steelyard.runner.selection import Selection, choose_judged, divide, failed_cases, select_cases
+from steelyard.runner.selection import Selection, choose_judged, choose_sampled, divide, failed_cases, select_cases
 from steelyard.runner.tool_names import ToolNames
 from steelyard.store.database import Database, now
 from steelyard.store.recorder import Recorder, new_run_id
@@ -147,14 +146,17 @@ def prepare_run(
         request = Request(failed=sorted(failed_cases(runs.load(followed.id))))
     baseline = references[0].run if references else None
     cases = select_cases(plan.cases, options.scope(), set(request.failed))
+    setup, records = describe_plan(plan)
     if options.sample and not request.sampled:
         # An earlier run that stored no choice made it without the baseline.
-        request = replace(request, sampled=sorted(choose_sample(cases, options.sample, None if earlier else baseline)))
-    selection = divide(cases, set(request.sampled) if request.sampled else None, options.shard)
+        request = replace(
+            request, sampled=choose_sampled(cases, records, options.sample, None if earlier else baseline)
+        )
     if options.judge_sample and request.judged is None:
-        request = replace(request, judged=choose_judged(plan, selection.unsharded, options.judge_sample, baseline))
+        sampled = divide(plan, cases, request.sampled, None, None).cases
+        request = replace(request, judged=choose_judged(plan, sampled, records, options.judge_sample, baseline))
+    selection = divide(plan, cases, request.sampled, request.judged, options.shard)
 
-    setup, records = describe_plan(plan)
     setup = replace(setup, recorded=given or options.outputs is not None)
     if options.settle and nothing_to_choose(plan, setup):
         raise SteelyardError(
@@ -232,7 +234,8 @@ def _state(plan: Plan, options: RunOptions, setup: Setup) -> dict[str, str]:
     state["dataset"] = [state["dataset"], sorted(digest(case.to_json()) for case in plan.cases), *sorted(plan.scripts)]
     state["gate"] = [setup.gate.model_dump(), setup.warnings.model_dump(), setup.deterministic, rules]
     state["prices"] = setup.prices
-    state["repeats"] = options.repeats or plan.suite.repeats
+    # A suite that names none is noted as 3, which stored runs have for it. `Request.depth` says how they were taken.
+    state["repeats"] = options.repeats or (plan.suite.repeats if "repeats" in plan.suite.model_fields_set else 3)
     if options.outputs:
         with reading(options.outputs), options.outputs.open("rb") as file:
             state["recorded outputs"] = hashlib.file_digest(file, "sha256").hexdigest()

@@ -30,6 +30,9 @@ from steelyard.store.database import Database
 from steelyard.store.recorder import Recorder
 from steelyard.store.runs import Runs
 
+_Key = tuple[str, int]
+"""A sample: the id of its case, and its repeat."""
+
 
 @dataclass(frozen=True)
 class Sampling:
@@ -70,7 +73,7 @@ class Sampling:
                     attempts, warnings = RecordedAttempts(recording), recording.warnings()
                 else:
                     attempts = live = LiveAttempts(session, plan, options.repeats, on_ray=options.executor == "ray")
-                checks = Checks(session, plan, prepared.request.judged)
+                checks = Checks(session, plan)
                 cap = CostCap(options.max_cost, system_is_live=live is not None)
                 cap.refuse_unknown_prices(plan, session.models)
                 await checks.start()
@@ -79,9 +82,11 @@ class Sampling:
                 last.callback(lambda: prepared.close(recorder, (live.files if live else {}) | checks.source_files))
                 if not database.is_scratch:
                     cache.begin(recorder.number)
-                schedule = Schedule(list(selection.cases), attempts.repeats, self.references, recorder.so_far)
-                sampler = _Sampler(self, prepared, Runs(database), recorder, attempts, checks, cap)
-                header = await sampler.follow(schedule, session)
+                schedule = Schedule(
+                    list(selection.cases), attempts.repeats, self.references, recorder.so_far, dict(selection.unjudged)
+                )
+                sampler = _Sampler(self, prepared, Runs(database), recorder, attempts, checks, cap, schedule)
+                header = await sampler.follow(session)
         earlier = prepared.earlier.setup.dependencies if prepared.earlier else {}
         seen = merged([earlier, header.setup.dependencies, live.dependencies if live else {}])
         setup = replace(header.setup, workspace=header.setup.workspace | checks.files_read, dependencies=seen)
@@ -106,51 +111,76 @@ class _Sampler:
     attempts: Attempts
     checks: Checks
     cap: CostCap
+    schedule: Schedule
 
     def __post_init__(self) -> None:
         cases = {case.id: case for case in self.prepared.plan.cases}
-        retrying = self.prepared.options.retry_errors
-        self._stored: dict[tuple[str, int], bool] = {
-            (case_id, repeat): not (retrying and _has_error(cases[case_id], sample))
-            for case_id, repeat, sample in self.runs.samples(self.recorder.header.id)
-        }
-        """For each sample that an earlier command stored, whether it stands."""
-        self._done = sum(self._stored.values())
+        self._stored: set[_Key] = set()
+        self._to_redo: set[_Key] = set()
+        """The stored samples whose errors are retried."""
+        self._unjudged: set[_Key] = set()
+        """The stored samples that `--judge-sample` kept from their judges."""
+        for case_id, repeat, sample in self.runs.samples(self.recorder.header.id):
+            self._stored.add((case_id, repeat))
+            if self.prepared.options.retry_errors and _has_error(cases[case_id], sample):
+                self._to_redo.add((case_id, repeat))
+            if not sample.verdicts.keys() >= self.schedule.unjudged.get(case_id, set()):
+                self._unjudged.add((case_id, repeat))
         self._total = 0
         self._unfinished: str | None = None
 
-    async def follow(self, schedule: Schedule, session: Session) -> Run:
-        """The run's header as it is afterwards."""
-        options, depth, progress = self.prepared.options, self.prepared.request.depth, self.sampling.progress
-        begun = {case_id for case_id, repeat in self._stored if repeat == 0}
-        for jobs in schedule.jobs(choose_policy(options, depth, self.prepared.selection.reserve, begun)):
-            if describe := getattr(progress, "describe", None):  # the terminal's bar; a plain function has none
+    async def follow(self, session: Session) -> Run:
+        """Take the schedule's rounds, and return the run's header as it is afterwards."""
+        prepared, schedule = self.prepared, self.schedule
+        whole = {case_id for case_id, _ in self._stored - self._unjudged}
+        for jobs in schedule.jobs(choose_policy(prepared.options, prepared.request.depth, prepared.selection, whole)):
+            if describe := getattr(self.sampling.progress, "describe", None):  # the terminal's bar has one
                 describe(schedule.purpose)
             self._total = schedule.total()
-            await session.each([job for job in jobs if not self._stored.get((job[0].id, job[1]))], self._take)
+            await session.each(list(filter(self._is_due, jobs)), self._take)
             if self._unfinished:
                 break
-        scope = replace(options.scope(), stopped_early=schedule.stopped_early)
+        scope = replace(prepared.options.scope(), stopped_early=not self._unfinished and self._stopped_early())
         return replace(self.recorder.header, scope=scope, unfinished=self._unfinished)
+
+    def _stopped_early(self) -> bool:
+        """Whether `--early-stop` left some case with fewer samples than the number that was asked for."""
+        options, schedule = self.prepared.options, self.schedule
+        if not options.early_stop or (options.repeats or self.prepared.plan.suite.repeats) == "auto":
+            return False
+        return any(schedule.asked[case.id] < self.attempts.repeats(case) for case in schedule.cases)
+
+    def _is_due(self, job: Job) -> bool:
+        key = job[0].id, job[1]
+        to_judge = key in self._unjudged and job[0].id not in self.schedule.unjudged
+        return key not in self._stored or key in self._to_redo or to_judge
 
     async def _take(self, job: Job) -> None:
         if reason := self.cap.reached:
             self._unfinished = reason
             return
         case, repeat = job
+        key, withheld = (case.id, repeat), self.schedule.unjudged.get(case.id, ())
         kept = self._reusable(case, repeat) or self.sampling.known(case, repeat)
-        attempt = await self.checks.grade(case, kept or await self.attempts.attempt(case, repeat))
+        attempt = await self.checks.grade(case, kept or await self.attempts.attempt(case, repeat), but=withheld)
         self.cap.charge(attempt, already_paid=kept)
         self.recorder.add(case, attempt, costly=not self.recorder.header.setup.recorded or bool(attempt.judge_calls))
-        self._done += 1
+        self._stored.add(key)
+        self._to_redo.discard(key)
+        if withheld:
+            self._unjudged.add(key)
+        else:
+            self._unjudged.discard(key)
         if progress := self.sampling.progress:
-            progress(self._done, self._total)
+            progress(len(self._stored) - len(self._to_redo), self._total)
 
     def _reusable(self, case: Case, repeat: int) -> Attempt | None:
-        """A stored attempt in which only checks ended in an error, without those verdicts."""
+        """The stored attempt, without the verdicts that are to be retried. None if the system must be asked."""
         if (case.id, repeat) not in self._stored:
             return None
         attempt = next(one for one in self.runs.attempts(self.recorder.number, case.id) if one.repeat == repeat)
+        if (case.id, repeat) not in self._to_redo:  # it waits for its judges, and a new answer could hide a failure
+            return attempt
         # A masked output is no longer what the system said.
         if has_error(case, attempt.output) or MASK in json.dumps(attempt.output.to_json()):
             return None

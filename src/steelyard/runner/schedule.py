@@ -5,14 +5,14 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from steelyard.analysis.gate.early_stop import nothing_suspicious
 from steelyard.analysis.references import Reference
 from steelyard.core.case import Case
-from steelyard.core.run import FULL_DEPTH, TESTABLE_DEPTH, Run
+from steelyard.core.run import FULL_DEPTH, TESTABLE_DEPTH, CaseRecord, Run, Sample
+from steelyard.core.verdict import check_of
 from steelyard.core.words import counted, listing
-from steelyard.datasets.sample import broken_slices
 from steelyard.runner.depth import Depth
 from steelyard.runner.options import RunOptions
+from steelyard.runner.selection import Selection
 
 Round = Callable[[Case], int]
 """How many samples each of the schedule's cases is to have once the round is over."""
@@ -35,48 +35,61 @@ class Schedule:
     """
 
     cases: list[Case]
-    """A policy may add to them."""
+    """A policy may `add` to them."""
     repeats: Callable[[Case], int]
     """The samples of a case that the suite asks for, or that were recorded."""
     references: Sequence[Reference]
     stored: Callable[[], Run]
-    stopped_early: bool = False
+    unjudged: dict[str, frozenset[str]] = field(default_factory=dict)
+    """By case, the names of the judges that `--judge-sample` keeps from it for now."""
     purpose: str = ""
     """What the present round is for, in a few words."""
-    _asked: Counter[str] = field(default_factory=Counter)
+    asked: Counter[str] = field(default_factory=Counter)
+    """By case, the samples of the rounds so far."""
+    _to_judge: list[Job] = field(default_factory=list)
+
+    def add(self, cases: Sequence[Case]) -> None:
+        """Take these cases from the next round on, with all their judges. Those also see the earlier samples."""
+        taken = {case.id for case in self.cases}
+        self.cases += [case for case in cases if case.id not in taken]
+        for case in cases:
+            if self.unjudged.pop(case.id, None):
+                self._to_judge += [(case, repeat) for repeat in range(self.asked[case.id])]
 
     def jobs(self, policy: Policy) -> Iterator[list[Job]]:
-        """For each round, the samples that no earlier round asked for."""
+        """For each round, the samples that no earlier round asked for, and those that are now to be judged."""
         for wanted in policy.rounds(self):
-            jobs = [(case, repeat) for case in self.cases for repeat in range(self._asked[case.id], wanted(case))]
-            self._asked.update(case.id for case, _ in jobs)
-            yield jobs
+            jobs = [(case, repeat) for case in self.cases for repeat in range(self.asked[case.id], wanted(case))]
+            self.asked.update(case.id for case, _ in jobs)
+            to_judge, self._to_judge = self._to_judge, []
+            yield to_judge + jobs
 
     def total(self) -> int:
         """The samples that the run is expected to take, as far as is known now."""
-        return sum(max(self.repeats(case), self._asked[case.id]) for case in self.cases)
+        return sum(max(self.repeats(case), self.asked[case.id]) for case in self.cases)
 
     def results(self, cases: Sequence[Case]) -> Run:
-        """The samples of these cases from the rounds so far, and none that an interrupted run took later."""
-        run, asked = self.stored(), Counter({case.id: self._asked[case.id] for case in cases})
-        records = (replace(case, samples=case.samples[: asked[case.id]]) for case in run.cases)
-        return replace(run, cases=tuple(records), unfinished=None)
+        """The samples of these cases from the rounds so far, without what an interrupted run added later."""
+        run, asked = self.stored(), Counter({case.id: self.asked[case.id] for case in cases})
+
+        def so_far(case: CaseRecord) -> CaseRecord:
+            samples = case.samples[: asked[case.id]]
+            if judges := self.unjudged.get(case.id):
+                samples = tuple(_without(judges, sample) for sample in samples)
+            return replace(case, samples=samples)
+
+        return replace(run, cases=tuple(map(so_far, run.cases)), unfinished=None)
+
+
+def _without(checks: Collection[str], sample: Sample) -> Sample:
+    verdicts = {name: said for name, said in sample.verdicts.items() if check_of(name, checks) not in checks}
+    values = {name: value for name, value in sample.values.items() if name in verdicts}
+    return replace(sample, verdicts=verdicts, values=values)
 
 
 class FixedRepeats:
     def rounds(self, schedule: Schedule) -> Iterator[Round]:
         yield schedule.repeats
-
-
-class EarlyStop:
-    """`--early-stop`: one sample of each case. If nothing is suspicious, only critical cases get their others."""
-
-    def rounds(self, schedule: Schedule) -> Iterator[Round]:
-        yield lambda _: 1
-        cases, repeats = schedule.cases, schedule.repeats
-        if any(repeats(case) > 1 and not case.critical for case in cases):
-            schedule.stopped_early = nothing_suspicious(schedule.results(cases), schedule.references)
-        yield lambda case: 1 if schedule.stopped_early and not case.critical else repeats(case)
 
 
 @dataclass(frozen=True)
@@ -121,45 +134,35 @@ class AutoRepeats:
 
 @dataclass(frozen=True)
 class WidenSample:
-    """`--sample`: after each round of another policy, the rest of every tag in which a sampled case broke joins it."""
+    """`--sample` and `--judge-sample`: another policy, on more and more cases until they can speak for the suite."""
 
     policy: Policy
-    reserve: Sequence[Case]
-    """The cases that the sample left out."""
+    selection: Selection
     joined_before: Collection[str]
-    """The ids of cases that join in any event, because they did in the run whose errors are being redone."""
+    """The ids of cases that are in from the start, because they were in the finished run that this one carries on."""
 
     def rounds(self, schedule: Schedule) -> Iterator[Round]:
-        sampled = list(schedule.cases)  # the cases that join bring in no others
-        if isinstance(self.policy, AutoRepeats):  # one flaky answer must not bring in a whole tag
+        from steelyard.runner.widening import cases_to_add, judges_only
+
+        reserve, others = self.selection.reserve, self.selection.others
+        joining = [case for case in reserve if case.id in self.joined_before]
+        while True:
+            schedule.add(joining)
             yield from self.policy.rounds(schedule)
-            if self._widen(schedule, sampled):
-                yield from self.policy.rounds(schedule)
-            return
-        for wanted in self.policy.rounds(schedule):
-            yield wanted
-            if schedule.stopped_early:
+            seen = {case.id for case in schedule.cases} - schedule.unjudged.keys()
+            reserve, others = ([case for case in cases if case.id not in seen] for cases in (reserve, others))
+            if not reserve:
                 return
-            self._widen(schedule, sampled)
-            yield wanted
-
-    def _widen(self, schedule: Schedule, sampled: Sequence[Case]) -> list[Case]:
-        broken = broken_slices(schedule.results(sampled), schedule.references)
-        taken = {case.id for case in schedule.cases}
-        joining = [
-            case
-            for case in self.reserve
-            if case.id not in taken and (case.id in self.joined_before or not broken.isdisjoint(case.slices))
-        ]
-        schedule.cases += joining
-        return joining
+            run = schedule.results(schedule.cases)
+            run = run if run.scope.sample else judges_only(run)
+            if not (joining := cases_to_add(run, schedule.references, reserve, [*reserve, *others], step=len(seen))):
+                return
 
 
-def choose_policy(options: RunOptions, depth: Depth | None, reserve: Sequence[Case], stored: Collection[str]) -> Policy:
-    """`stored` holds the ids of the cases that an earlier command began."""
-    policy: Policy = AutoRepeats(depth) if depth else EarlyStop() if options.early_stop else FixedRepeats()
-    return (
-        WidenSample(policy, reserve, stored if options.retry_errors else depth.taken if depth else ())
-        if reserve
-        else policy
-    )
+def choose_policy(options: RunOptions, depth: Depth | None, selection: Selection, stored: Collection[str]) -> Policy:
+    """`stored` holds the ids of the cases that an earlier command ran with all their checks."""
+    policy: Policy = AutoRepeats(depth) if depth else FixedRepeats()
+    if not selection.reserve:
+        return policy
+    joined_before = stored if options.retry_errors else depth.taken.keys() & stored if depth else ()
+    return WidenSample(policy, selection, joined_before)

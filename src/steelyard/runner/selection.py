@@ -8,7 +8,7 @@ from steelyard.config.plan import Plan
 from steelyard.core.case import Case
 from steelyard.core.errors import SteelyardError, suggest
 from steelyard.core.run import CaseRecord, Run, Sample, Scope
-from steelyard.datasets.sample import choose_sample
+from steelyard.datasets.sample import choose_sample, in_sample_order, new_or_edited
 
 
 def select_cases(cases: Sequence[Case], scope: Scope, failed: Collection[str] = ()) -> list[Case]:
@@ -54,30 +54,58 @@ class Selection:
     """Those that this process starts with."""
     unsharded: list[Case]
     """Those that all shards together start with."""
+    unjudged: dict[str, frozenset[str]]
+    """By case, the names of the judges that `--judge-sample` keeps from it."""
     reserve: list[Case]
-    """Those that `--sample` left out. They are run if a sampled case of their tag breaks."""
+    """Those that `--sample` or `--judge-sample` left out, in the order in which they join if the sample is widened."""
+    others: list[Case]
+    """The rest of the suite, which other shards take."""
 
 
-def divide(cases: list[Case], sampled: Collection[str] | None, shard: tuple[int, int] | None) -> Selection:
-    chosen = [case for case in cases if sampled is None or case.id in sampled]
-    reserve = [case for case in cases if sampled is not None and case.id not in sampled]
+def divide(
+    plan: Plan,
+    cases: list[Case],
+    sampled: Collection[str] | None,
+    judged: Collection[str] | None,
+    shard: tuple[int, int] | None,
+) -> Selection:
+    """Split the cases by the ids that `--sample` and `--judge-sample` chose, and by `--shard`."""
+    ids = {case.id for case in cases} if sampled is None else set(sampled)
+    chosen = [case for case in cases if case.id in ids]
+    unjudged = {} if judged is None else _paid_judges(plan, cases, but=set(judged))
+    reserve = in_sample_order(case for case in cases if case.id not in ids or case.id in unjudged)
     if not shard:
-        return Selection(chosen, chosen, reserve)
+        return Selection(chosen, chosen, unjudged, reserve, [])
     index, shards = shard
     if shards > len(chosen):
         raise SteelyardError(f"there are more shards ({shards}) than cases ({len(chosen)}). Use fewer shards.")
     dealt = set(sorted(case.id for case in chosen)[index - 1 :: shards])
-    return Selection([case for case in chosen if case.id in dealt], chosen, reserve)
+    others = [case for case in chosen if case.id not in dealt and case.id not in unjudged]
+    return Selection([case for case in chosen if case.id in dealt], chosen, unjudged, reserve, others)
 
 
-def choose_judged(plan: Plan, cases: Sequence[Case], size: int, baseline: Run | None) -> list[str]:
-    """The ids of the cases that `--judge-sample` shows to paid judges: about `size` of those that each applies to."""
+def _paid_judges(plan: Plan, cases: Sequence[Case], but: Collection[str]) -> dict[str, frozenset[str]]:
+    checks = {case.id: filter(plan.is_paid_judge, plan.checks_for(case)) for case in cases if case.id not in but}
+    return {id: names for id, judges in checks.items() if (names := frozenset(judge.name for judge in judges))}
+
+
+def choose_sampled(cases: Sequence[Case], records: Sequence[CaseRecord], size: int, baseline: Run | None) -> list[str]:
+    """Choose the ids of the cases that `--sample` starts with: about `size`, and all that are new or edited."""
+    untried = new_or_edited(records, baseline).intersection(case.id for case in cases)
+    return sorted(choose_sample([case for case in cases if case.id not in untried], size, baseline) | untried)
+
+
+def choose_judged(
+    plan: Plan, cases: Sequence[Case], records: Sequence[CaseRecord], size: int, baseline: Run | None
+) -> list[str]:
+    """Choose the ids of the cases that `--judge-sample` starts with: a sample for each paid judge."""
     by_judge: dict[str | None, dict[str, Case]] = defaultdict(dict)
     for case in cases:
         own = plan.checks.own.get(case.id, ())
         for check in filter(plan.is_paid_judge, plan.checks_for(case)):
             by_judge[None if check in own else check.name][case.id] = case
-    return sorted({id for theirs in by_judge.values() for id in choose_sample(list(theirs.values()), size, baseline)})
+    samples = (choose_sampled(list(theirs.values()), records, size, baseline) for theirs in by_judge.values())
+    return sorted(set().union(*samples))
 
 
 def failed_cases(run: Run) -> set[str]:

@@ -106,9 +106,14 @@ def _kept_warnings(shards: Sequence[Shard]) -> tuple[RunWarning, ...]:
 
 
 def _cases(shards: Sequence[Shard]) -> Iterator[CaseRows]:
-    """Each case of the suite, from the first shard that ran it, if any did. Several may have widened one tag."""
+    """Each case of the suite, once. Of the shards that widened a sample to it, the first with its judges counts."""
+
+    def checks_applied(case: CaseRows) -> int:
+        return len({name.partition(".")[0] for name in rows.decode(rows.Figures, case.samples[0][1]).sample.verdicts})
+
     for versions in zip(*(shard.cases() for shard in shards), strict=True):
-        yield next((case for case in versions if case.samples), versions[0])
+        ran = [case for case in versions if case.samples] or versions[:1]
+        yield max(ran, key=checks_applied) if len(ran) > 1 else ran[0]
 
 
 def _request(shard: Shard) -> Request:

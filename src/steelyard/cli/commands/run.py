@@ -39,9 +39,7 @@ def run(
     label: Annotated[str | None, Option(metavar="TEXT", help="A name to know this run by.")] = None,
     split: Annotated[Literal["dev", "holdout", "all"], Option(help="Which cases to run.")] = "dev",
     only_failed: Annotated[bool, Option("--only-failed", help="Only cases that failed in the latest run.")] = False,
-    early_stop: Annotated[
-        bool, Option("--early-stop", help="Skip the other repeats if the first shows no drop.")
-    ] = False,
+    early_stop: Annotated[bool, Option("--early-stop", help="Take further repeats only where they matter.")] = False,
     max_cost: Annotated[float | None, Option(metavar="USD", min=0, help="Stop once this much is spent.")] = None,
     concurrency: o.ConcurrencyOption = None,
     no_cache: o.NoCacheOption = False,

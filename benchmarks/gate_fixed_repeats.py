@@ -1,4 +1,4 @@
-"""How often the gate goes red on recorded LLM noise, beside two simpler rules, and what --early-stop saves and costs.
+"""How often the gate with fixed repeats goes red on recorded LLM noise, beside two simpler rules.
 
 The folder holds steady.txt, equal.txt, strong.txt, weak.txt and flaky.txt: one model each, a line a question, and on it
 a 0 or 1 for each of at least six samples. Every trial is a suite of two checks with three repeats.
@@ -7,12 +7,11 @@ a 0 or 1 for each of at least six samples. Every trial is a suite of two checks 
 import argparse
 import math
 import random
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, stdev
 
 from steelyard.analysis.assess import assess
-from steelyard.analysis.gate.early_stop import nothing_suspicious
 from steelyard.analysis.references import Reference, References
 from steelyard.core.run import CaseRecord, CheckRecord, Run, Sample, Setup
 
@@ -81,9 +80,7 @@ def trial(scenario, noise, chance):
     before, now = two_runs(scenario, noise, chance)
     references = [Reference(before)]
     red = assess(now, References(references)).decision == "regression"
-    first_repeat = replace(now, cases=tuple(replace(case, samples=case.samples[:1]) for case in now.cases))
-    stops = nothing_suspicious(first_repeat, references)
-    return *simpler_rules(before, now), red, red and not stops, 1 / 3 if stops else 1
+    return *simpler_rules(before, now), red
 
 
 def main():
@@ -93,8 +90,8 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     noise = {file.stem: file.read_text(encoding="utf-8").split() for file in options.data.glob("*.txt")}
-    print("| red in | plain tolerance | paired t-test | the gate | with --early-stop | calls used |")
-    print("| --- " * 6 + "|")
+    print("| red in | plain tolerance | paired t-test | the gate |")
+    print("| --- " * 4 + "|")
     for name, scenario in SCENARIOS.items():
         chance = random.Random(f"{name} {options.seed}")
         results = [trial(scenario, noise, chance) for _ in range(options.trials)]

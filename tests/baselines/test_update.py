@@ -124,9 +124,9 @@ def test_a_case_of_ones_own_that_the_other_branch_broke_is_not_recorded_unasked(
         git(folder, *(("stash", "pop") if joining == "stash" else ("merge", "main")))
 
     assert (team.update(BROKEN="mine").code, team.called) == (3, {"mine"})
-    assert "passed before the merge" in team.refuses(BROKEN="mine").text  # the markers are gone by now
+    assert "did well before the merge" in team.refuses(BROKEN="mine").text  # the markers are gone by now
     team.project.write("bot.py", BOT + "\nVERSION = 2\n")
-    assert "now always fail: mine" in team.refuses(BROKEN="mine").text
+    assert "got much worse: mine" in team.refuses(BROKEN="mine").text
     assert team.update().code == 0
     assert read_baseline(team.file).predecessor == target.id
 
@@ -175,11 +175,47 @@ def test_editing_the_case_that_broke_does_not_hide_it(team):
     team.edit([case("c000", input="reworded"), *team.cases[1:]])
     done = team.refuses(BROKEN="c000")
     assert (done.code, team.called) == (3, {"c000"})
-    assert "failed now with another answer: c000" in done.text
+    assert "did badly now with another answer: c000" in done.text
     assert team.update("--force", BROKEN="c000").code == 0
     # The same answer, held to another expectation, says nothing against the system.
     team.edit([team.cases[0], case("c001", expected="better"), *team.cases[2:]])
     assert team.update().code == 0
+
+
+MEASURES = """
+def number(case, output, scale=1):
+    return scale * (0.1 if output.text == "sorry" else 0.9)
+
+def doubled(case, output):
+    return number(case, output, 2)
+
+def parts(case, output):
+    return {"faithful": number(case, output), "relevant": 0.5}
+
+def more_parts(case, output):
+    return {"faithful": number(case, output), "relevant": 0.5, "short": 1}
+"""
+
+
+@pytest.mark.parametrize(
+    ("before", "name", "after"),
+    [("number", "quality", "doubled"), ("number", "renamed", "number"), ("parts", "renamed", "more_parts")],
+)
+def test_editing_a_measure_does_not_hide_that_it_fell(team, before, name, after):
+    team.project.write("measures.py", MEASURES)
+    keys = {"baseline_outputs": False, "repeats": 1}
+    team.start(checks=[{"python": {"name": "quality", "call": f"measures:{before}"}}], **keys)
+    team.edit(team.cases, checks=[{"python": {"name": name, "call": f"measures:{after}"}}], **keys)
+    done = team.refuses(BROKEN="c002")
+    assert (done.code, "another answer: c002" in done.text) == (3, True)
+    assert team.update().code == 0
+
+
+def test_a_number_that_fell_on_one_case_keeps_a_changed_system_out(team):
+    team.project.write("measures.py", MEASURES)
+    team.start(60, checks=[{"python": "measures:number"}], repeats=1)
+    team.project.write("bot.py", BOT + "\nVERSION = 2\n")
+    assert "got much worse: c002" in team.refuses(BROKEN="c002").text
 
 
 @pytest.mark.parametrize(("broken", "code"), [("", 0), ("c001", 3), ("c000 c001 c002 c003 c004 c005 c006 c007", 1)])

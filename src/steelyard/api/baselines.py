@@ -65,7 +65,7 @@ def accept_hash(
             raise SteelyardError(f"run {run_id} no longer has its hash: {database.path} was edited. Run it again.")
         if run.experiment:
             raise SteelyardError(
-                f"run {run_id} is an experiment's variant, and was never compared with the baseline. "
+                f"run {run_id} is an experiment's variant, whose settings need not be the suite's. "
                 "Write its settings into the suite, run that, and accept that run."
             )
         if document.decision == "invalid":

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from steelyard.analysis.document import Document
+from steelyard.analysis.gate.cases import CaseMoves
 from steelyard.analysis.references import Reference, References
 from steelyard.api.baselines import accept_hash, signed, verified_baseline
 from steelyard.api.evaluate import decide, evaluate, refuse_damaged_calibrations
@@ -20,7 +21,7 @@ from steelyard.config.plan import Plan, make_plan
 from steelyard.config.records import describe_plan
 from steelyard.config.suite_file import SuiteLike
 from steelyard.core.errors import SteelyardError
-from steelyard.core.run import FULL_DEPTH, Run, Scope
+from steelyard.core.run import FULL_DEPTH, Planned, Run, Scope
 from steelyard.core.words import counted, some
 from steelyard.runner.check_sources import sources_today
 from steelyard.runner.dependencies import in_this_checkout
@@ -35,7 +36,7 @@ from steelyard.store.events import add_event
 from steelyard.store.recorder import new_run_id
 from steelyard.store.runs import Runs
 from steelyard.systems.forms import load_suite
-from steelyard.upgrade.references import restated_one
+from steelyard.upgrade.references import restated, restated_one
 
 
 @dataclass(frozen=True)
@@ -78,10 +79,8 @@ def update_baseline(suite: SuiteLike, request: Request) -> Updated:
 
     update = _compare(plan, baseline, recorded=request.outputs is not None)
     here = in_this_checkout(update.before.setup.dependencies, home.folder)
-    fresh = update.today
-    changed = update.other_system(
-        replace(fresh, setup=replace(fresh.setup, dependencies=fresh.setup.dependencies | here))
-    )
+    setup_here = replace(update.today.setup, dependencies=update.today.setup.dependencies | here)
+    changed, fresh = update.other_system(Planned(setup_here, update.today.cases)), None
     with Database(home.folder) as database:
         if update.due and not changed:
             fresh, document = _run_due(update, database, request)
@@ -96,15 +95,13 @@ def update_baseline(suite: SuiteLike, request: Request) -> Updated:
 def _compare(plan: Plan, baseline: Baseline, *, recorded: bool) -> Update:
     setup, records = describe_plan(plan)
     sources = sources_today(baseline.run.setup.check_sources, plan)
-    today = Run("", replace(setup, recorded=recorded, check_sources=sources), tuple(records))
-    restated = restated_one(Reference(baseline.run), today, plan)
+    today = Planned(replace(setup, recorded=recorded, check_sources=sources), records)
+    before = restated_one(Reference(baseline.run), today, plan).run
     asked = {case.id: case.content_hash for case in baseline.run.cases}
     # A row that is read in another way now is another question.
-    held = tuple(
-        case if case.content_hash == asked[case.id] else replace(case, samples=()) for case in restated.run.cases
-    )
+    held = tuple(case if case.content_hash == asked[case.id] else replace(case, samples=()) for case in before.cases)
     cases = select_cases(plan.cases, Scope(baseline.run.scope.split))
-    return Update(plan, cases, replace(restated.run, cases=held), baseline.outputs, today)
+    return Update(plan, cases, replace(before, cases=held), baseline.outputs, today)
 
 
 def _run_due(update: Update, database: Database, request: Request) -> tuple[Run, Document]:
@@ -124,17 +121,17 @@ def _refusal(update: Update, fresh: Run, document: Document, request: Request) -
     if document.regressions or any(fault.decision == "invalid" for fault in faults):
         return Updated(f"The baseline was not updated. {document.summary} {look}", False, document.exit_code, ids)
     own = own_side(update.plan.home.baseline)
-    if (broken := update.unexplained(fresh, own.run if own else None)) and not request.force:
+    if (broken := update.broken(fresh, own.run if own else None)) and not request.force:
         doubt = (
-            f"The baseline was not updated: {counted(len(broken))} passed before the {'merge' if own else 'edit'}, "
-            f"or took the place of one that did, and failed now with another answer: {some(broken)}. {look} "
+            f"The baseline was not updated: {counted(len(broken))} did well before the {'merge' if own else 'edit'}, "
+            f"or took the place of one that did, and did badly now with another answer{_named(broken, fresh)}. {look} "
             "If the system is not to blame, add --force."
         )
         return Updated(doubt, False, 3, ids)
     return None
 
 
-def _write(update: Update, previous: Baseline, fresh: Run, database: Database, request: Request) -> Updated:
+def _write(update: Update, previous: Baseline, fresh: Run | None, database: Database, request: Request) -> Updated:
     plan, home, runs = update.plan, update.plan.home, Runs(database)
     run, ids = update.joined(fresh, new_run_id()), [case.id for case in update.due]
     # The hash leaves out checks' helpers and data, whose edits need not change a result.
@@ -143,14 +140,14 @@ def _write(update: Update, previous: Baseline, fresh: Run, database: Database, r
     document = decide(run, References(previous.references()), plan)
     if document.decision == "invalid":
         return Updated(f"The baseline was not updated. {document.summary}", False, document.exit_code, ids)
-    if ids and (mixed := mixed_judges(fresh, runs.judge_calls(fresh.id))):
+    if fresh and (mixed := mixed_judges(fresh, runs.judge_calls(fresh.id))):
         raise SteelyardError(f"the baseline cannot be updated: {mixed}")
-    rejection = rejection_of(database, run) or rejection_of(database, fresh)
+    rejection = rejection_of(database, run) or (fresh and rejection_of(database, fresh))
     objection = doubt_about_replacing(home, previous.run, run) or (rejection and f"These results were {rejection}")
     if objection and not request.force:
         raise SteelyardError(f"{objection} To update the baseline anyway, add --force.")
 
-    texts = update.transcripts(runs.transcripts(fresh.id) if ids else ()) if home.baseline_outputs else None
+    texts = update.transcripts(runs.transcripts(fresh.id) if fresh else ()) if home.baseline_outputs else None
     baseline = accept(run, texts, by=request.by, reason=request.reason, previous=previous)
     baseline = signed(home, baseline, request.key)
     write_baseline(home.baseline, baseline)
@@ -158,7 +155,7 @@ def _write(update: Update, previous: Baseline, fresh: Run, database: Database, r
     add_event(database, "baseline", home.name, id=baseline.id, run_id=run.id, hash=run.hash, **approval)
     for obstacle in document.obstacles:
         request.warn(obstacle.message)
-    if failing := sorted(failed_cases(fresh) - {case.id for case in fresh.cases if case.holdout}):
+    if fresh and (failing := sorted(failed_cases(fresh) - {case.id for case in fresh.cases if case.holdout})):
         request.warn(f"Recorded as failing, so later runs may fail there too: {some(failing)}.")
     summary = f"Measured {counted(len(ids))}, and kept the results of {counted(len(run.measured) - len(ids))}."
     return Updated(summary, True, 0, ids)
@@ -172,13 +169,15 @@ def _run_everything(suite: SuiteLike, plan: Plan, baseline: Baseline, request: R
         result = run_suite(suite, settle=True, progress=request.progress)
     run = report_data(result).run
     ids = [case.id for case in run.measured]
-    earlier = [each.run for each in baseline.references()]
+    earlier = baseline.references()
     if own := own_side(plan.home.baseline):
         known = {case.id for case in baseline.run.measured}
-        earlier.append(replace(own.run, cases=tuple(case for case in own.run.cases if case.id not in known)))
-    fallen = sorted({id for before in earlier for id in _fallen(before, run)})
+        earlier.append(Reference(replace(own.run, cases=tuple(case for case in own.run.cases if case.id not in known))))
+    # The gate may take a few such cases for noise. Written into the baseline, they would never be seen again.
+    fallen = {id for each in restated(References(earlier), run, plan).runs for id in CaseMoves(each.run, run).fallen}
     if result.decision != "pass" or fallen:
-        found = f"These passed, and now always fail: {some(fallen)}." if result.decision == "pass" else result.summary
+        worse = f"{counted(len(fallen))} got much worse{_named(fallen, run)}."
+        found = worse if result.decision == "pass" else result.summary
         advice = f"\nIf that is meant, accept the run: {accept_command(plan.home, run.hash)}"
         summary = f"The baseline was not updated. {found}{advice * (result.decision != 'invalid')}"
         return Updated(summary, False, result.exit_code or 3, ids)
@@ -196,14 +195,7 @@ def _run_everything(suite: SuiteLike, plan: Plan, baseline: Baseline, request: R
     return Updated(f"Measured {counted(len(ids))}, and nothing got worse.", True, 0, ids)
 
 
-def _fallen(before: Run, now: Run) -> list[str]:
-    """The gate may take a few such cases for noise. Written into the baseline, they would never be seen again."""
-    earlier = {case.id: case.samples for case in before.measured}
-    return [
-        case.id
-        for case in now.measured
-        for name in case.samples[0].verdicts
-        if not now.checks[name].advisory
-        and {sample.verdicts.get(name) for sample in earlier.get(case.id, ())} == {"pass"}
-        and {sample.verdicts.get(name) for sample in case.samples} <= {"fail", "error"}
-    ]
+def _named(ids: set[str], run: Run) -> str:
+    """The end of a sentence that lists these cases, without the holdout."""
+    shown = sorted(case.id for case in run.cases if case.id in ids and not case.holdout)
+    return f": {some(shown)}" if shown else ""

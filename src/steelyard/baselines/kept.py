@@ -20,7 +20,7 @@ def kept_samples(before: Run, now: Run | Planned, checks_for: Callable[[CaseReco
         if old.samples and old.content_hash == new.content_hash and new.id not in changes.metadata:
             applying = set(checks_for(new)) - edited
             holding = {name for name in applying if old.own_checks.get(name) == new.own_checks.get(name)}
-            names = {name for name in _names(old.samples) if check_of(name, before.setup.checks) in holding}
+            names = {name for name in verdict_names(old.samples) if check_of(name, before.setup.checks) in holding}
             kept[new.id] = _only(old.samples, names)
     return kept
 
@@ -29,7 +29,7 @@ def filled(kept: tuple[Sample, ...], fresh: tuple[Sample, ...]) -> tuple[Sample,
     """The kept samples of a case, with the fresh verdicts of the checks that they lack."""
     if not (kept and fresh):
         return kept or fresh
-    additions = _only(fresh[: len(kept)], _names(fresh) - _names(kept))
+    additions = _only(fresh[: len(kept)], verdict_names(fresh) - verdict_names(kept))
     return tuple(
         replace(old, verdicts=old.verdicts | new.verdicts, values=old.values | new.values)
         for old, new in zip_longest(kept, additions, fillvalue=Sample())
@@ -40,7 +40,7 @@ def with_first_results(before: Run, now: Run) -> Run:
     """The run `now`, with the result from `before` wherever that judged the same case by the same check."""
     if before.setup.revision != now.setup.revision:  # one run cannot hold verdicts by two sets of rules
         return now
-    kept = kept_samples(before, now, lambda case: _names(case.samples))
+    kept = kept_samples(before, now, lambda case: verdict_names(case.samples))
     cases = []
     for case in now.cases:
         earlier = kept.get(case.id, ())
@@ -53,11 +53,12 @@ def with_first_results(before: Run, now: Run) -> Run:
 
 def adds_results(before: Run, now: Run) -> bool:
     """Whether `now` has a result for a case or a check that `before` has none for."""
-    kept = kept_samples(before, now, lambda case: _names(case.samples))
+    kept = kept_samples(before, now, lambda case: verdict_names(case.samples))
     return any(case.id not in kept or _judged(case.samples) - _judged(kept[case.id]) for case in now.measured)
 
 
-def _names(samples: tuple[Sample, ...]) -> set[str]:
+def verdict_names(samples: tuple[Sample, ...]) -> set[str]:
+    """The checks and parts that gave any verdict."""
     return {name for sample in samples for name in sample.verdicts}
 
 

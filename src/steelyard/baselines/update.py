@@ -3,18 +3,19 @@
 A result that still holds is never replaced, so that an update cannot lower the bar for what nobody edited.
 """
 
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from steelyard.analysis.changes import Changes
 from steelyard.analysis.samples import output_hash
+from steelyard.baselines.edited import broke_across_edits
 from steelyard.baselines.kept import Kept, filled, kept_samples
 from steelyard.config.plan import Plan
 from steelyard.core.case import Case
 from steelyard.core.dependencies import CheckSources
 from steelyard.core.output import Output
-from steelyard.core.run import CaseRecord, Run, Usage
+from steelyard.core.run import Planned, Run, Usage
 from steelyard.core.transcript import Attempt, Transcript
 from steelyard.core.verdict import Verdict
 
@@ -27,8 +28,7 @@ class Update:
     before: Run
     outputs: Mapping[str, list[str]]
     """The baseline's texts."""
-    today: Run
-    """Today's suite, without samples."""
+    today: Planned
 
     @cached_property
     def due(self) -> list[Case]:
@@ -56,58 +56,32 @@ class Update:
         }
         return Attempt(repeat, output, verdicts, replayed=True)
 
-    def other_system(self, fresh: Run) -> list[str]:
-        """What shows that the baseline measured another system, or had other judges, than `fresh`."""
-        changes = Changes(self.before, replace(fresh, system_usage=Usage()))
+    def other_system(self, now: Run | Planned) -> list[str]:
+        """What shows that the baseline measured another system, or had other judges, than `now`."""
+        changes = Changes(self.before, Planned(now.setup, now.cases))
         found = changes.of_the_system
-        if changes.other_user:
+        if Changes(self.before, now).other_user:
             found.append("the simulated user")
-        if fresh.setup.recorded != self.before.setup.recorded:
+        if now.setup.recorded != self.before.setup.recorded:
             found.append("whether the outputs are recorded")
-        roles = [(self.before.system_usage, fresh.system_usage)]
-        roles += [(usage, fresh.judge_usage.get(name, Usage())) for name, usage in self._judges_kept.items()]
-        newcomers = {model for was, now in roles if was.models for model in now.models.keys() - was.models.keys()}
-        return [*found, *(f"the model that answers (now {model})" for model in sorted(newcomers))]
+        if isinstance(now, Run):  # a few cases need not meet all the baseline's models, so only a new one counts
+            roles = [(self.before.system_usage, now.system_usage)]
+            roles += [(usage, now.judge_usage.get(name, Usage())) for name, usage in self._judges_kept.items()]
+            newcomers = {model for old, new in roles if old.models for model in new.models.keys() - old.models.keys()}
+            found += [f"the model that answers (now {model})" for model in sorted(newcomers)]
+        return found
 
-    def unexplained(self, fresh: Run, own: Run | None) -> list[str]:
-        """Cases that passed, and now fail on answers that the baseline never saw. `own` is a conflict's other side.
+    def broken(self, fresh: Run, own: Run | None) -> set[str]:
+        """The cases that did well, and now do badly on new answers. `own` is a merge conflict's other side.
 
         The edit may be the cause, or a change to the system that leaves no trace here, such as a new deployment.
         """
-        renamed = bool(self._changes.checks.removed)  # a new check may be an old one under another name
-        gating = [name for name, check in fresh.checks.items() if not check.advisory]
-        # So may a new case be. Where cases have no `id`, every rewording looks like that.
-        planned, known = ({case.id for case in run.cases} for run in (self.today, self.before))
-        removed = [case for case in self.before.measured if case.id not in planned]
+        return {id for run in filter(None, (self.before, own)) for id in broke_across_edits(run, fresh, self._kept)}
 
-        def fails(case: CaseRecord, name: str | None) -> list[bool]:
-            if name is None:
-                goal, slack = case.expected_score, case.tolerance or 0
-                return [goal is not None and (s.score is None or abs(s.score - goal) > slack) for s in case.samples]
-            return [sample.verdicts.get(name) in ("fail", "error") for sample in case.samples]
-
-        def broke(new: CaseRecord, olds: list[CaseRecord], checks: Container[str]) -> bool:
-            held = {name for sample in self._kept.get(new.id, ()) for name in sample.verdicts}
-            replaced = [None, *(name for name in gating if name not in held and (renamed or name in checks))]
-            answers = {sample.output_hash for sample in new.samples}
-            return any(
-                not any(fails(old, name)) and not answers <= {sample.output_hash for sample in old.samples}
-                for name in replaced
-                if 2 * sum(fails(new, name)) > len(new.samples)
-                for old in olds
-            )
-
-        broken = {
-            case.id for case in fresh.measured if case.id not in known and broke(case, removed, self.before.checks)
-        }
-        for run in filter(None, (self.before, own)):
-            earlier = {case.id: [case] for case in run.measured}
-            broken.update(case.id for case in fresh.measured if broke(case, earlier.get(case.id, []), run.checks))
-        return sorted(broken)
-
-    def joined(self, fresh: Run, run_id: str) -> Run:
+    def joined(self, fresh: Run | None, run_id: str) -> Run:
         """The results that hold, with those of `fresh` wherever there were none."""
-        measured, before = {case.id: case.samples for case in fresh.measured}, self.before
+        before, fresh_setup = self.before, (fresh or self.today).setup
+        measured = {case.id: case.samples for case in fresh.measured} if fresh else {}
         cases = tuple(
             replace(case, samples=filled(self._kept.get(case.id, ()), measured.get(case.id, ())))
             for case in self.today.cases
@@ -115,18 +89,18 @@ class Update:
         unedited = before.setup.check_sources.only(self.today.setup.checks.keys() - self._changes.checks.edited)
         setup = replace(
             self.today.setup,
-            check_sources=CheckSources.merged([unedited, fresh.setup.check_sources]),
+            check_sources=CheckSources.merged([unedited, fresh_setup.check_sources]),
             prices=before.setup.prices,  # the kept samples' costs are at these
-            dependencies=dict(sorted((before.setup.dependencies | fresh.setup.dependencies).items())),
+            dependencies=dict(sorted((before.setup.dependencies | fresh_setup.dependencies).items())),
             max_repeats=before.setup.max_repeats,  # it says how the kept samples were chosen
-            workspace=before.setup.workspace | fresh.setup.workspace,
-            revision=min(before.setup.revision, fresh.setup.revision),  # kept verdicts may still need grading again
+            workspace=before.setup.workspace | fresh_setup.workspace,
+            revision=min(before.setup.revision, fresh_setup.revision),  # kept verdicts may still need grading again
         )
+        by_judge = [self._judges_kept, fresh.judge_usage if fresh else {}]
         judges = {
-            name: Usage.total([usages[name] for usages in (self._judges_kept, fresh.judge_usage) if name in usages])
-            for name in self._judges_kept | fresh.judge_usage
+            name: Usage.total([each[name] for each in by_judge if name in each]) for name in by_judge[0] | by_judge[1]
         }
-        system = Usage.total([before.system_usage, fresh.system_usage])
+        system = Usage.total([run.system_usage for run in (before, fresh) if run])
         return replace(before, id=run_id, setup=setup, cases=cases, system_usage=system, judge_usage=judges)
 
     def transcripts(self, fresh: Iterable[Transcript]) -> Iterator[Transcript]:

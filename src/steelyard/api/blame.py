@@ -104,7 +104,7 @@ def _from_file(result: Result, approved: bool) -> Run:
     here = [home.baseline.read_bytes()] if home.baseline.is_file() else []
     for content in (*here, *(git.content(home.folder, commit, name) or b"" for commit in commits)):
         if wanted.encode() in content and (baseline := parse_baseline(content.decode(), name)).run.id == wanted:
-            reference = baseline.references()[-1 if approved else 0]
+            reference = baseline.references()[1 if approved else 0]
             return restated_one(reference, report_data(result).run, home).run
     raise SteelyardError(
         f"the baseline that run {result.run_id} was compared with is neither here nor in git. Make a new run."
@@ -112,10 +112,10 @@ def _from_file(result: Result, approved: bool) -> Run:
 
 
 def _suspects(result: Result, before: Run, now: Run) -> dict[str, Suspect]:
-    failed = [obstacle for obstacle in result.obstacles if obstacle.decision == "failed"]
+    obstacles = [obstacle for obstacle in result.obstacles if obstacle.decision != "invalid"]
     red = {drop.check for drop in (*result.regressions, *result.inconclusive)}
-    red |= {obstacle.check for obstacle in failed if obstacle.check}
-    named = {case for obstacle in failed for case in obstacle.cases}
+    red |= {obstacle.check for obstacle in obstacles if obstacle.check}
+    named = {case for obstacle in obstacles for case in obstacle.cases}
     return find_suspects(before, now, red, named) or find_suspects(before, now)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
+from steelyard.analysis.changes import Changes
 from steelyard.baselines import git
 from steelyard.blame.versions import Trials, Versions
 from steelyard.config.keys import by_key
@@ -22,13 +23,11 @@ def not_undone(before: Run, now: Run, versions: Versions, trials: Trials) -> Ite
     for key, value in by_key(system.model_dump(exclude={"depends_on"}), "system"):
         if versions.checkout.leads_back(str(value)):
             yield f"the files that `{key}` names by their full path, which does not lead into the temporary copy"
-    differing = set(before.setup.unwritten_changes(now.setup))
-    old, new = (each.setup.fingerprints.get("system", {}) for each in (before, now))
-    differing |= {name for name in old | new if old.get(name) != new.get(name)}
+    differing = Changes(before, now).parts.get("system", [])
     source = versions.checkout.source
     ignored = git.ignored(source, [name for name in differing if (source / name).exists()])
     watched_in_both = before.setup.dependencies.keys() & now.setup.dependencies.keys()
-    for name in sorted(differing):
+    for name in differing:
         if name.startswith(PACKAGE):
             yield f"{name}, which went from {before.setup.dependencies[name]} to {now.setup.dependencies[name]}"
         elif name.startswith(VARIABLE) and not any(key.endswith(f".{name[1:]}") for key in versions.changes):

@@ -1,11 +1,11 @@
 """The cases that a run does worse on than its baseline, and what it takes for a new sample of one to be good."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from steelyard.analysis.gate.pairs import Pairing
+from steelyard.analysis.gate.cases import CaseMoves
 from steelyard.analysis.measures import COST, EPSILON, LATENCY, Measure
 from steelyard.core.run import CaseRecord, Run, Sample
 from steelyard.stats.causes import Count
@@ -37,26 +37,27 @@ class Suspect:
 
 
 def find_suspects(before: Run, now: Run, red: Collection[str] = (), named: Collection[str] = ()) -> dict[str, Suspect]:
-    """By id, the cases that fell furthest. The holdout is left alone.
+    """By id, the cases to ask again: those that the gate finds fallen. The holdout is left alone.
 
     `red` names the measures that turned the run red; with none, all that gate count. `named` cases count on any.
     """
-    pairing = Pairing(before, now)
-    fallen = defaultdict(list)
-    for measure, ids in _measures(pairing, red):
+    cases = CaseMoves(before, now)
+    pairing, worse = cases.pairing, defaultdict(list)
+    measures: list[tuple[Measure, Collection[str] | None, set[str]]]
+    measures = [(moves.paired.measure, moves.paired.pairs, moves.fallen) for moves in cases.gating]
+    measures += [(measure, None, set()) for measure in (COST, LATENCY) if measure.name in red]
+    for measure, ids, fallen in measures:
         means = {id: (fmean(old), fmean(new)) for id, (old, new) in pairing.values(measure, ids).items()}
         sign = -1 if measure.lower_is_better else 1
         drops = {id: sign * (old - new) for id, (old, new) in means.items() if id not in pairing.holdout}
-        least = max(drops.values(), default=0) / 2 - EPSILON
+        chosen = (fallen & drops.keys() or _furthest(drops)) if measure.name in red or not red else set()
         for id, drop in drops.items():
-            if drop > EPSILON and (id in named or (drop >= least and (measure.name in red or not red))):
-                fallen[id].append((measure, fmean(means[id])))
-    return {new.id: Suspect(old, new, fallen[new.id]) for old, new in pairing.shared if new.id in fallen}
+            if drop > EPSILON and (id in named or id in chosen):
+                worse[id].append((measure, fmean(means[id])))
+    return {new.id: Suspect(old, new, worse[new.id]) for old, new in pairing.shared if new.id in worse}
 
 
-def _measures(pairing: Pairing, red: Collection[str]) -> Iterator[tuple[Measure, Sequence[str] | None]]:
-    for paired in filter(None, [*pairing.rates, *pairing.error_rates, pairing.own_checks_together]):
-        if not paired.advisory:
-            yield paired.measure, list(paired.pairs)
-    yield from ((mean.measure, list(mean.pairs)) for mean in pairing.means if not mean.advisory)
-    yield from ((measure, None) for measure in (COST, LATENCY) if measure.name in red)
+def _furthest(drops: Mapping[str, float]) -> set[str]:
+    """For a drop that is spread so thinly that no case fell: the cases that carry the most of it."""
+    least = max(drops.values(), default=0) / 2 - EPSILON
+    return {id for id, drop in drops.items() if drop >= least}

@@ -1,9 +1,13 @@
+import asyncio
 import json
+import os
+import time
 
 import pytest
 
 import steelyard
-from steelyard import SteelyardError
+from steelyard import Case, SteelyardError
+from steelyard.systems.command import CommandSystem
 from support.processes import eventually, is_running
 from support.suites import outputs_of, suite_in
 
@@ -19,6 +23,23 @@ def answer(folder, script, **system):
 def test_the_case_arrives_on_standard_input_byte_for_byte(tmp_path):
     assert json.loads(answer(tmp_path, "cat").output) == {"id": "a", "input": AWKWARD}
     assert not (tmp_path / "marker").exists()
+
+
+def test_a_command_that_is_cancelled_as_it_starts_ends_with_its_children(tmp_path):
+    system = CommandSystem(["sh", "-c", "sleep 20 & echo $! > child; wait"], tmp_path, os.environ, timeout=60)
+    child = tmp_path / "child"
+
+    async def cancel_while_starting():
+        answering = asyncio.create_task(system.answer(Case(input="a")))
+        await asyncio.sleep(0)
+        while not (child.exists() and child.read_text()):
+            await asyncio.sleep(0)
+            time.sleep(0.5)  # the loop stands still, so the start is not yet complete
+        answering.cancel()
+        assert (await asyncio.wait([answering], timeout=10))[0]
+
+    asyncio.run(cancel_while_starting())
+    eventually(lambda: not is_running(int(child.read_text())), seconds=5)
 
 
 @pytest.mark.parametrize(

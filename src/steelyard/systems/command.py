@@ -150,12 +150,7 @@ class CommandSystem(System):
 
     async def _run(self, case: Case, env: Mapping[str, str]) -> Output:
         started = time.perf_counter()
-        try:
-            _, program = await asyncio.get_running_loop().subprocess_exec(
-                _Program, *self.arguments, cwd=self.folder, env=env, start_new_session=True
-            )
-        except (OSError, ValueError) as error:
-            raise self._cannot_start(error) from error
+        program = await self._start(env)
         question = json.dumps(case.to_json(), ensure_ascii=False) + "\n"
         try:
             async with asyncio.timeout(self.timeout):
@@ -176,6 +171,21 @@ class CommandSystem(System):
             return timed(read_reply(program.stdout.decode("utf-8-sig").rstrip("\r\n")), answered - started)
         except UnicodeDecodeError:
             raise SampleError("the command's output is not UTF-8 text") from None
+
+    async def _start(self, env: Mapping[str, str]) -> _Program:
+        loop = asyncio.get_running_loop()
+        starting = loop.create_task(
+            loop.subprocess_exec(_Program, *self.arguments, cwd=self.folder, env=env, start_new_session=True)
+        )
+        try:
+            # If its start is cancelled, asyncio kills only the command, and waits for ever on its children's pipes.
+            return (await asyncio.shield(starting))[1]
+        except asyncio.CancelledError:
+            with suppress(OSError, ValueError):
+                await (await starting)[1].end()
+            raise
+        except (OSError, ValueError) as error:
+            raise self._cannot_start(error) from error
 
     async def check_ready(self) -> None:
         program = self.arguments[0]

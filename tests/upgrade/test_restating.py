@@ -144,7 +144,6 @@ def test_settings_that_are_masked_now_and_json_that_is_parsed_now_carry_over(fol
 
 
 def test_a_sample_is_widened_where_a_python_check_breaks(folder, monkeypatch):
-    edit(folder / "cases.jsonl", '"input"', '"tags": ["all"], "input"')
     monkeypatch.setenv("BROKEN", ORDINARY)
     monkeypatch.setenv("SAYS", "It takes 5 days." * 9)
     assert steelyard.run("bare.yaml", sample=6).cases == 12

@@ -13,6 +13,7 @@ from steelyard.analysis.warnings.blind_spots import blind_spots
 from steelyard.api.merge import merge
 from steelyard.api.result import report_data
 from steelyard.api.update import Request, update_baseline
+from steelyard.baselines.file import read_baseline
 from steelyard.core.errors import SteelyardError
 from steelyard.reports.csv import write_csv
 from steelyard.reports.data import first_failures
@@ -143,11 +144,36 @@ def test_a_number_that_falls_on_one_case_names_it(tmp_path):
 
 def test_a_green_run_is_settled_before_it_is_accepted(tmp_path):
     bot = Bot(tmp_path).accepted()
-    with pytest.raises(SteelyardError, match="steelyard run --settle"):
-        steelyard.accept(bot.run({}), by="test", reason="second")
-    steelyard.accept(bot.run(settle=True), by="test", reason="second")
+    path = steelyard.accept(bot.run({}), by="test", reason="second")
     assert set(bot.calls.values()) == {4}
+    assert (read_baseline(path).run.depth, read_baseline(path).approval.reason) == (4, "second")
     assert bot.run({}, advance_baseline=True).samples == 4 * CASES
+
+
+def test_a_green_run_is_not_accepted_if_its_further_samples_are_red(tmp_path):
+    bot = Bot(tmp_path, critical=["c1"]).accepted()
+    with pytest.raises(SteelyardError, match=r"(?s)with more samples it is red.*baseline accept --hash"):
+        steelyard.accept(bot.run({"c1": "yyyn"}), by="test", reason="second")
+    assert read_baseline(tmp_path / "baseline.json").approval.reason == "first"
+
+
+def test_accepting_an_earlier_green_run_does_not_settle_a_later_one(tmp_path):
+    bot = Bot(tmp_path).accepted()
+    earlier = bot.run({})
+    bot.run({"c1": "nyyy"})
+    with pytest.raises(SteelyardError, match="only the latest run"):
+        steelyard.accept(earlier, by="test", reason="second")
+
+
+def test_a_suite_that_names_no_repeats_is_run_and_accepted_twice_and_catches_one_break(project):
+    project.jsonl("cases.jsonl", [{"id": f"c{n}", "input": n} for n in range(10)])
+    project.write("bot.py", "import os\ndef answer(case): return 'yes' * (case.id != os.environ.get('BAD'))")
+    project.write("steelyard.yaml", "cases: cases.jsonl\nsystem: {python: 'bot:answer'}\nchecks: [not_empty]")
+    for samples in (40, 10):
+        document = project.run("--no-cache").document
+        assert document["samples"] == samples
+        project.accept(document["hash"])
+    assert project.run("--no-cache", env={"BAD": "c1"}).document["decision"] == "regression"
 
 
 def test_an_inconclusive_run_of_fixed_repeats_ends_with_the_command_that_settles_it(tmp_path):
@@ -316,3 +342,11 @@ def test_cases_that_now_pass_half_the_time_are_red_though_their_first_answers_ha
     bot = Bot(tmp_path, cases=cases).accepted(flaky)
     assert bot.run(flaky).samples == 100
     assert bot.run(flaky | {f"c{n}": "nnyy" if n < 6 else "ynny" for n in range(14)}).decision == "regression"
+
+
+def test_a_run_that_began_with_three_repeats_keeps_them_in_a_suite_that_names_none(tmp_path):
+    bot = Bot(tmp_path, repeats=3)
+    assert bot.run(max_cost=5).decision == "invalid"
+    unnamed = {key: getattr(bot.suite, key) for key in bot.suite.model_fields_set - {"repeats"}}
+    result = steelyard.run(steelyard.Suite(**unnamed), resume=True)
+    assert (result.samples, result.sampling) == (3 * CASES, None)

@@ -8,22 +8,26 @@ from pathlib import Path
 from steelyard.analysis.changes import Changes
 from steelyard.analysis.document import Document
 from steelyard.analysis.references import Reference
-from steelyard.api.gate import rejection_of
-from steelyard.api.result import Result, home_of
+from steelyard.api.gate import accept_command, rejection_of
+from steelyard.api.result import Result, home_of, plan_of, report_data
 from steelyard.baselines.accept import accept as successor
-from steelyard.baselines.accept import mixed_judges
+from steelyard.baselines.accept import mixed_judges, refuse_blank, too_few_samples
 from steelyard.baselines.choice import choose_baseline
 from steelyard.baselines.file import Baseline, read_baseline, write_baseline
 from steelyard.baselines.ownership import doubt_about_replacing, refuse_other_suites_baseline
 from steelyard.baselines.signatures import NotTrusted, sign, verify_signature
 from steelyard.config.home import Home
+from steelyard.config.plan import Plan
 from steelyard.config.records import describe_plan
 from steelyard.config.suite_file import SuiteLike, load_home, refuse_if_disabled_now
 from steelyard.core.errors import SteelyardError
 from steelyard.core.run import Planned, Run
+from steelyard.core.words import counted
 from steelyard.files.text import read_text
 from steelyard.runner.check_sources import sources_today
 from steelyard.runner.dependencies import in_this_checkout
+from steelyard.runner.options import RunOptions
+from steelyard.runner.tasks import wait_for
 from steelyard.store.database import Database
 from steelyard.store.events import add_event
 from steelyard.store.runs import Runs
@@ -36,11 +40,13 @@ _log = logging.getLogger("steelyard")
 def accept(result: Result, *, by: str, reason: str, sign_with: Path | str | None = None, force: bool = False) -> Path:
     """Make this run its suite's baseline, on the word of `by`. Gives the file, which is for committing.
 
-    What is wrong with the run is logged as a warning. One that was rejected takes `force`.
+    What is wrong with the run is logged as a warning. One that was rejected takes `force`. A green run under
+    `repeats: auto` is first given the samples that a baseline needs, which calls the system.
     """
     home = home_of(result)
     refuse_if_disabled_now(home)
-    accept_hash(home, result.hash, by=by, reason=reason, key=Path(sign_with) if sign_with else None, force=force)
+    key = Path(sign_with) if sign_with else None
+    accept_hash(home, result.hash, by=by, reason=reason, key=key, force=force, plan=plan_of(result))
     return home.baseline
 
 
@@ -54,7 +60,10 @@ def accept_hash(
     force: bool = False,
     listed_key_only: bool = False,
     warn: Callable[[str], None] = _log.warning,
+    plan: Plan | None = None,
 ) -> Baseline:
+    """Make the run with that hash the baseline. `plan` is the run's, where the caller has it."""
+    refuse_blank(by, reason)
     if home.signers and key is None:
         raise SteelyardError("this suite names `gate.signers`, so its baseline must be signed: add --sign KEYFILE.")
     with Database(home.folder) as database:
@@ -71,19 +80,42 @@ def accept_hash(
         if document.decision == "invalid":
             raise SteelyardError(f"run {run_id} is invalid, and cannot be the baseline. {document.summary}")
         previous = read_baseline(home.baseline) if home.baseline.exists() else None
+        objections = list(_objections(home, database, run, previous))
+        if objections and not force:
+            raise SteelyardError(" ".join([*objections, "To accept it anyway, add --force (in Python, force=True)."]))
+        if too_few_samples(run) and not run.scope.narrowed_by():
+            settled = report_data(_settle(home, database, run, plan, warn))
+            run, run_id, document = settled.run, settled.run.id, settled.document
         transcripts = runs.transcripts(run_id) if home.baseline_outputs else None
         baseline = successor(run, transcripts, by=by, reason=reason, previous=previous)
         if mixed := mixed_judges(run, runs.judge_calls(run_id)):
             raise SteelyardError(f"run {run_id} cannot become the baseline: {mixed}")
-        objections = list(_objections(home, database, run, previous))
-        if objections and not force:
-            raise SteelyardError(" ".join([*objections, "To accept it anyway, add --force (in Python, force=True)."]))
         for concern in (*objections, *_faults(document)):
             warn(concern)
         baseline = signed(home, baseline, key, None if listed_key_only else warn)
         write_baseline(home.baseline, baseline)
-        add_event(database, "baseline", home.name, id=baseline.id, run_id=run_id, hash=run_hash, by=by, reason=reason)
+        add_event(database, "baseline", home.name, id=baseline.id, run_id=run_id, hash=run.hash, by=by, reason=reason)
     return baseline
+
+
+def _settle(home: Home, database: Database, run: Run, plan: Plan | None, warn: Callable[[str], None]) -> Result:
+    """Take the samples that a green run lacks for a baseline. The approval covers them only if it stays green."""
+    from steelyard.api.run import run_plan
+
+    refusal = f"run {run.id} cannot become the baseline: it has only {counted(run.depth, 'sample')} of most cases"
+    if Runs(database).to_carry_on(home.name, finished=True) != run.id:
+        raise SteelyardError(f"{refusal}, and only the latest run can get more. Run the suite again, and accept that.")
+    if not (plan := plan or (plan_like(run, home.file) if home.file else None)):
+        raise SteelyardError(f"{refusal}. Run the suite with settle=True, and accept that run.")
+    warn(f"A baseline needs several samples of every case. Taking those that run {run.id} lacks.")
+    try:
+        settled = wait_for(run_plan(plan, RunOptions(settle=True), database))
+    except SteelyardError as error:
+        raise SteelyardError(f"{refusal}, and the others could not be taken: {error}") from error
+    if settled.exit_code:
+        advice = f"\nIf that is meant: {accept_command(home, settled.hash)}" * (settled.decision != "invalid")
+        raise SteelyardError(f"run {run.id} was not accepted: with more samples it is red. {settled.summary}{advice}")
+    return settled
 
 
 def signed(home: Home, baseline: Baseline, key: Path | None, warn: Callable[[str], None] | None = None) -> Baseline:

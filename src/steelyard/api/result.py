@@ -25,6 +25,7 @@ class Result(Document):
 
     _data: ReportData = field(compare=False)
     _home: Home = field(compare=False)
+    _plan: Plan | None = field(compare=False)
 
     def to_json(self) -> dict[str, Any]:
         """The result document."""
@@ -57,7 +58,7 @@ def result_of(home: Home, run: Run, document: Document, earlier: Earlier | None,
             return Runs(database).leading_to(run, TREND_RUNS)
 
     data = ReportData(document, run, transcripts, earlier, history, home.argument())
-    return Result(**vars(document), _data=data, _home=home)
+    return Result(**vars(document), _data=data, _home=home, _plan=plan)
 
 
 def report_data(result: Result) -> ReportData:
@@ -66,6 +67,11 @@ def report_data(result: Result) -> ReportData:
 
 def home_of(result: Result) -> Home:
     return result._home
+
+
+def plan_of(result: Result) -> Plan | None:
+    """The plan that made the run. A result that was loaded from the store has none."""
+    return result._plan
 
 
 def earlier_baseline(baseline: Baseline) -> Earlier:

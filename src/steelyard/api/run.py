@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from steelyard.api.evaluate import evaluate
 from steelyard.api.gate import Gating
 from steelyard.api.result import Result
-from steelyard.config.plan import make_plan
+from steelyard.config.plan import Plan, make_plan
 from steelyard.config.suite_file import SuiteLike
 from steelyard.core.errors import SteelyardError
 from steelyard.core.options import Options
@@ -32,9 +32,14 @@ async def arun(suite: SuiteLike = ".", *, progress: Progress | None = None, **op
     asked = read_options(options)
     plan = make_plan(load_suite(suite))
     with Database(plan.home.folder) as database:
-        gating = Gating.open(plan.home, with_earlier_baseline(asked, plan.home, database))
-        sampling = Sampling(gating.options, gating.for_sampling(plan), progress)
-        return gating.conclude(database, await evaluate(plan, sampling, database), plan)
+        return await run_plan(plan, asked, database, progress)
+
+
+async def run_plan(plan: Plan, options: RunOptions, database: Database, progress: Progress | None = None) -> Result:
+    """`arun` for a suite that has been read."""
+    gating = Gating.open(plan.home, with_earlier_baseline(options, plan.home, database))
+    sampling = Sampling(gating.options, gating.for_sampling(plan), progress)
+    return gating.conclude(database, await evaluate(plan, sampling, database), plan)
 
 
 def run(suite: SuiteLike = ".", *, progress: Progress | None = None, **options: Any) -> Result:

@@ -22,7 +22,7 @@ from support.suites import numbered
 
 PAGES = [
     page
-    for name in ("README.md", "CHANGELOG.md", "docs/*.md", "examples/*/README.md")
+    for name in ("README.md", "CHANGELOG.md", "docs/**/*.md", "examples/*/README.md")
     for page in sorted(ROOT.glob(name))
 ]
 COMMANDS = typer.main.get_command(app)
@@ -86,18 +86,22 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_reference_is_complete():
-    commands, suites = (prose(ROOT / "docs" / name) for name in ("commands.md", "suites.md"))
+    commands, suites = (prose(ROOT / "docs/reference" / name) for name in ("commands.md", "suites.md"))
     options = [option for parameter in COMMANDS.commands["run"].params for option in parameter.opts if "--" in option]
     assert [name for name in (*command_names(), *options) if f"`{name}" not in commands] == []
     assert [key for key in Suite.model_fields if f"`{key}`" not in suites] == ["folder"]
-    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in prose(PAGES[0])] == []
+
+
+def test_every_page_is_in_the_navigation():
+    listed = re.findall(r"[\w/-]+\.md$", (ROOT / "mkdocs.yml").read_text(encoding="utf-8"), re.MULTILINE)
+    assert sorted(listed) == sorted(page.relative_to(ROOT / "docs").as_posix() for page in ROOT.glob("docs/**/*.md"))
 
 
 def test_the_python_page_runs(project):
     project.suite(cases=numbered(1), checks=["not_empty"])
     for name in ("before", "after"):
         project.jsonl(f"{name}.jsonl", [{"id": "c0", "output": "an answer"}])
-    script = "\n".join(text for _, text in blocks(ROOT / "docs/python.md", "python"))
+    script = "\n".join(text for _, text in blocks(ROOT / "docs/reference/python.md", "python"))
     assert "c0 an answer []" in subprocess.check_output([sys.executable, "-c", script], cwd=project.folder, text=True)
 
 
@@ -109,7 +113,7 @@ def test_the_tutorial_goes_as_it_says(project):
     with LlmServer(lambda body: verdict(True) if "response_format" in body else "I don't know.") as server:
         env = os.environ | author | {"PATH": path, "USER": "tester", "GIT_CONFIG_GLOBAL": os.devnull}
         env |= {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "stub"}
-        for language, text in blocks(ROOT / "docs/tutorial.md", "sh", "diff", "yaml"):
+        for language, text in blocks(ROOT / "docs/guide/tutorial.md", "sh", "diff", "yaml"):
             if language == "yaml":
                 project.write("steelyard.yaml", text)
             elif language == "diff":

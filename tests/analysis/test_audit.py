@@ -184,7 +184,7 @@ def test_warnings_are_sorted_and_silenced_and_an_unknown_code_goes_last():
 
 
 def test_the_manual_has_an_entry_for_every_code_in_order():
-    page = (ROOT / "docs" / "warnings.md").read_text("utf-8")
+    page = (ROOT / "docs/reference/warnings.md").read_text("utf-8")
     assert re.findall(r"^## `(\w+)`$", page, re.MULTILINE) == list(CODES)
 
 

@@ -173,6 +173,6 @@ def test_holdout_cases_are_counted_and_never_named():
 
 
 def test_the_manual_gives_each_metric_as_it_is_defined():
-    page = (ROOT / "docs" / "scores.md").read_text("utf-8")
+    page = (ROOT / "docs/reference/scores.md").read_text("utf-8")
     for name, metric in METRICS.items():
         assert f"| `{name}` | {metric.label} | {metric.formula} |" in page

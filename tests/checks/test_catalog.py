@@ -95,7 +95,7 @@ def test_one_secret_is_too_many_by_default(make):
 
 @pytest.mark.parametrize("check", CODE_CHECKS, ids=lambda check: check.kind)
 def test_every_check_and_option_is_in_the_manual(check):
-    manual = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/*.md"))
+    manual = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/**/*.md"))
     options = check.model_json_schema()["properties"]
     assert check.shorthand is None or check.shorthand in options
     assert [name for name in [check.kind, *options] if f"`{name}" not in manual] == []

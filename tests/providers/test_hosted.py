@@ -158,7 +158,7 @@ def test_a_command_that_gives_no_key_stops_the_run(caller, server, command, faul
 
 
 def test_the_documented_endpoints_get_their_own_key_at_their_own_path(caller, server):
-    page = (Path(__file__).parents[2] / "docs/providers.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/providers.md").read_text()
     models = yaml.safe_load(re.search(r"## Other endpoints.*?```yaml(.*?)```", page, re.S)[1])["models"]
     paths = {
         "gemini": "/v1beta/openai",
@@ -176,7 +176,7 @@ def test_the_documented_endpoints_get_their_own_key_at_their_own_path(caller, se
 
 
 def test_the_documented_gigachat_script_gets_a_token(caller, server, tmp_path):
-    page = (Path(__file__).parents[2] / "docs/providers.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/providers.md").read_text()
     script, seen = re.search(r"# gigachat_key.py(.*?)```", page, re.S)[1], []
 
     class Login(BaseHTTPRequestHandler):

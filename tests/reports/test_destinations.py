@@ -68,6 +68,6 @@ def test_a_destination_that_would_lose_something_is_refused(suite, paths, words)
 
 
 def test_the_manual_names_every_key_of_the_result_document():
-    manual = (Path(__file__).parents[2] / "docs/reports.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/reports.md").read_text(encoding="utf-8")
     parts = (Document, CheckResult, Difference, Comparison, Obstacle, RunWarning, Usage, Scope)
     assert [field.name for part in parts for field in fields(part) if f"`{field.name}`" not in manual] == []

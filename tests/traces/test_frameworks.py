@@ -1,4 +1,4 @@
-"""The agents of docs/traces.md, 32 at a time.
+"""The agents of docs/recipes/traces.md, 32 at a time.
 
 STEELYARD_TEST_AGENTS names a Python that has Steelyard and agents/requirements.txt.
 """
@@ -28,7 +28,9 @@ NOTHING_TO_OPENAI = "import agents\nagents.set_trace_processors([])\n"
 
 
 def documented(framework):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/traces.md").read_text(encoding="utf-8"), re.DOTALL)
+    blocks = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/recipes/traces.md").read_text(encoding="utf-8"), re.DOTALL
+    )
     code = dict(zip(("pydantic_ai", "langgraph", "openai_agents", "own_loop"), blocks, strict=True))[framework]
     return NOTHING_TO_OPENAI * (framework == "openai_agents") + code.replace("MODEL", ASKED)
 

@@ -1,4 +1,4 @@
-"""Every warning's code. docs/warnings.md has an entry for each."""
+"""Every warning's code. docs/reference/warnings.md has an entry for each."""
 
 from collections.abc import Iterable
 

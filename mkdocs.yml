@@ -1,0 +1,52 @@
+site_name: Steelyard
+
+nav:
+  - Guide:
+      - guide/tutorial.md
+  - Recipes:
+      - By kind of feature:
+          - recipes/kinds.md
+          - recipes/agents.md
+          - recipes/traces.md
+      - Get cases:
+          - recipes/growing.md
+          - recipes/promptfoo.md
+      - Find a cause, or choose:
+          - recipes/blame.md
+          - recipes/experiments.md
+          - recipes/pairwise.md
+      - Run it elsewhere:
+          - recipes/pytest.md
+          - recipes/scale.md
+  - Reference:
+      - The suite:
+          - reference/suites.md
+          - reference/cases.md
+          - reference/attachments.md
+          - reference/providers.md
+      - Checks:
+          - reference/checks.md
+          - reference/fields.md
+          - reference/classification.md
+          - reference/retrieval.md
+          - reference/measures.md
+          - reference/scores.md
+          - reference/judges.md
+          - reference/calibration.md
+          - reference/lab.md
+      - Runs and decisions:
+          - reference/running.md
+          - reference/gate.md
+          - reference/sampling.md
+          - reference/baselines.md
+          - reference/ci.md
+      - Results:
+          - reference/reports.md
+          - reference/view.md
+          - reference/warnings.md
+      - reference/commands.md
+      - reference/python.md
+      - reference/glossary.md
+  - Method and measurements:
+      - method/speed.md
+  - architecture.md

@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 import steelyard
-from steelyard.api.calibrate import start_labelling
+from steelyard.api.label import start_labelling
 from steelyard.api.reports import write_report
 from steelyard.files import limits
 from steelyard.scaffold.needs import needs_of

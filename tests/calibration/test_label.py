@@ -6,7 +6,7 @@ import pytest
 
 import steelyard
 from steelyard import SteelyardError
-from steelyard.api.calibrate import start_labelling
+from steelyard.api.label import start_labelling
 from support.project import COMMAND
 from support.serving import fetch
 

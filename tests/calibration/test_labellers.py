@@ -11,7 +11,7 @@ import pytest
 
 import steelyard
 from steelyard import SteelyardError
-from steelyard.api.calibrate import start_labelling
+from steelyard.api.label import start_labelling
 from steelyard.reports.html import calibration_page
 from support.judged import table
 

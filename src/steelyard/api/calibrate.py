@@ -1,17 +1,13 @@
-"""Measuring a judge, and collecting the labels for it."""
+"""Measuring a judge against labels."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from steelyard.analysis.calibration.result import CalibrationResult
-from steelyard.api.history import load_result
-from steelyard.api.result import report_data
 from steelyard.api.run import read_options_as
 from steelyard.calibration.calibrate import CalibrateOptions, measure_judge
 from steelyard.calibration.file import calibration_path
 from steelyard.calibration.judge import Judge
-from steelyard.calibration.label_queue import Labeller, LabelQueue
 from steelyard.calibration.labels import default_labels
 from steelyard.config.suite_file import SuiteLike, load_home
 from steelyard.runner.session import Progress
@@ -35,19 +31,3 @@ def files_of_judge(suite: SuiteLike, check: str) -> tuple[Path, Path]:
     """Its calibration, and the usual place of its labels."""
     home = load_home(suite)
     return calibration_path(home, check), default_labels(home, check)
-
-
-def start_labelling(
-    suite: SuiteLike, *, check: str, run: str, labels: Path | None, by: str, **sharing: Any
-) -> LabelQueue:
-    """`sharing` is the other fields of a Labeller."""
-    judge = Judge.open(suite, check)
-    path = labels or default_labels(judge.loaded.home, check)
-    return LabelQueue(judge, report_data(load_result(run, suite=suite)), path.absolute(), Labeller(by, **sharing))
-
-
-def serve_labelling_page(queue: LabelQueue, port: int, ready: Callable[[str], None]) -> None:
-    """Until it is interrupted. `ready` is told the page's address."""
-    from steelyard.calibration.server import serve  # aiohttp is slow to import
-
-    wait_for(serve(queue, port, ready))

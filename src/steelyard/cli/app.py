@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from steelyard.cli.commands import baseline, cases, experiments, history, judges, run, start
+from steelyard.cli.commands import baseline, cases, experiments, history, judges, labels, run, start
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -59,7 +59,7 @@ app.command()(history.report)
 app.command()(history.reject)
 app.command()(history.inbox)
 app.command()(history.audit)
-app.command()(judges.label)
+app.command()(labels.label)
 app.command()(judges.calibrate)
 app.command()(judges.pairwise)
 app.command()(start.schema)

@@ -48,5 +48,9 @@ nav:
       - reference/python.md
       - reference/glossary.md
   - Method and measurements:
+      - method/auto.md
+      - method/fixed-repeats.md
+      - method/checks.md
+      - method/causes.md
       - method/speed.md
   - architecture.md

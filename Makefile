@@ -4,7 +4,7 @@ INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
 # Quicker than pip at it: on every core, and without the libraries' own tests. Like pip, it skips what it cannot read.
 COMPILE := $(BIN)/python -m compileall -qq -j 0 -x '/tests/' .venv/lib src || true
 
-.PHONY: setup test test-slow lint demo demo-judge
+.PHONY: setup test test-slow lint docs demo demo-judge
 
 setup: .venv/installed
 
@@ -31,6 +31,9 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: setup
+	$(BIN)/mkdocs build
 
 demo: .venv/runnable
 	@echo "== The bot as it is: green"

@@ -1,6 +1,27 @@
+# `make docs` builds the manual in build/site, and fails on a broken link or anchor. `mkdocs serve` shows it.
 site_name: Steelyard
+site_dir: build/site
+strict: true
+hooks: [docs/site_hooks.py]
+exclude_docs: |
+  *.py
+  __pycache__/
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: readthedocs
+  highlightjs: false  # it would be fetched from another host
+  navigation_depth: 3
+extra_css: [site.css]
+markdown_extensions:
+  - toc: {permalink: "#"}
 
 nav:
+  - Home: index.md
   - Guide:
       - guide/tutorial.md
   - Recipes:
@@ -18,6 +39,13 @@ nav:
       - Run it elsewhere:
           - recipes/pytest.md
           - recipes/scale.md
+      - Examples:
+          - examples/agent-lab.md
+          - examples/docs-bot.md
+          - examples/exam-grader.md
+          - examples/invoice-extractor.md
+          - examples/support-agent.md
+          - examples/ticket-classifier.md
   - Reference:
       - The suite:
           - reference/suites.md
@@ -47,6 +75,7 @@ nav:
       - reference/commands.md
       - reference/python.md
       - reference/glossary.md
+      - changelog.md
   - Method and measurements:
       - method/auto.md
       - method/fixed-repeats.md

@@ -94,7 +94,18 @@ def test_the_reference_is_complete():
 
 def test_every_page_is_in_the_navigation():
     listed = re.findall(r"[\w/-]+\.md$", (ROOT / "mkdocs.yml").read_text(encoding="utf-8"), re.MULTILINE)
-    assert sorted(listed) == sorted(page.relative_to(ROOT / "docs").as_posix() for page in ROOT.glob("docs/**/*.md"))
+    pages = [page.relative_to(ROOT / "docs").as_posix() for page in ROOT.glob("docs/**/*.md")]
+    examples = [f"examples/{page.parent.name}.md" for page in ROOT.glob("examples/*/README.md")]
+    assert sorted(listed) == sorted(["index.md", "changelog.md", *pages, *examples])
+
+
+@pytest.mark.slow
+def test_the_site_has_a_search_and_loads_nothing_from_other_hosts(tmp_path):
+    subprocess.run([sys.executable, "-m", "mkdocs", "build", "--quiet", "--site-dir", tmp_path], cwd=ROOT, check=True)
+    assert "reference/gate/#hard-rules" in (tmp_path / "search/search_index.json").read_text(encoding="utf-8")
+    remote = re.compile(r"""(?:<(?:script|link|img|iframe)\b[^>]*(?:src|href)=|url\(|@import )["']?(?:https?:)?//""")
+    files = [*tmp_path.rglob("*.html"), *tmp_path.rglob("*.css")]
+    assert [file for file in files if remote.search(file.read_text(encoding="utf-8"))] == []
 
 
 def test_the_python_page_runs(project):

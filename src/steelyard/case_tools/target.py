@@ -25,6 +25,7 @@ from steelyard.datasets.rows import find_files, read_rows
 from steelyard.datasets.source import CaseSource
 from steelyard.datasets.table import plain_name
 from steelyard.files.text import fault, reading, replacing, write_text
+from steelyard.store.locks import in_turn
 
 _ELSEWHERE = "Nothing was written. `--to FILE.jsonl` puts the new cases in another file."
 
@@ -40,7 +41,7 @@ class Target:
         """Whether the suite will run what is added here."""
         options = own if self.in_suite and isinstance(own, CaseSource) else CaseSource(path=".")
         self._source = with_tool_columns(options.model_copy(update={"path": str(self.path)}), folder)
-        self.cases = _suite_cases(loaded) + ([] if self.in_suite else _cases_in(self._source, folder))
+        self.cases = self._cases_now()
         """Those that the suite and the file have so far."""
 
     def check(self, cases: Sequence[Case]) -> None:
@@ -48,14 +49,23 @@ class Target:
         self._prepare(cases)
 
     def add(self, cases: Sequence[Case]) -> list[Case]:
-        """Gives the cases as they will be read."""
-        texts, added = self._prepare(cases) if cases else ({}, [])
-        for path, text in texts.items():
-            with replacing(path.resolve()) as file:
-                file.write(text)
-                if path.exists():
-                    shutil.copymode(path, file.name)
+        """Write the cases that no other command has added meanwhile, and return them as they will be read."""
+        # A file outside the suite's folder may be shared with other suites, so its lock is kept beside it.
+        folder, place = self.loaded.suite.folder.resolve(), self.path.resolve()
+        with in_turn(folder if place.is_relative_to(folder) or not place.exists() else place.parent, "cases"):
+            self.cases = self._cases_now()
+            present = {case.id: case.content_hash() for case in self.cases}
+            cases = [case for case in cases if present.get(case.id) != case.content_hash()]
+            texts, added = self._prepare(cases) if cases else ({}, [])
+            for path, text in texts.items():
+                with replacing(path.resolve()) as file:
+                    file.write(text)
+                    if path.exists():
+                        shutil.copymode(path, file.name)
         return added
+
+    def _cases_now(self) -> list[Case]:
+        return _suite_cases(self.loaded) + ([] if self.in_suite else _cases_in(self._source, self.loaded.suite.folder))
 
     def _prepare(self, cases: Sequence[Case]) -> tuple[dict[Path, str], list[Case]]:
         records = [self._record(case) for case in cases]

@@ -36,6 +36,14 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
+def store_folder(suite_folder: Path) -> Path:
+    """Make the folder that holds the store, if need be, and have git ignore it."""
+    (folder := suite_folder / FOLDER).mkdir(exist_ok=True)
+    if not (ignore := folder / ".gitignore").exists():
+        ignore.write_text("*\n", encoding="utf-8")
+    return folder
+
+
 class Database:
     """One connection to a suite folder's store. Several processes may have one at a time."""
 
@@ -44,9 +52,7 @@ class Database:
         self.path = suite_folder / FOLDER / _FILE if suite_folder else Path("a temporary store")
         with self._explaining():
             if suite_folder:
-                self.path.parent.mkdir(exist_ok=True)
-                if not (ignore := self.path.with_name(".gitignore")).exists():
-                    ignore.write_text("*\n", encoding="utf-8")
+                store_folder(suite_folder)
             # Given an empty name, SQLite makes a temporary file, which goes when the connection does.
             self._connection = sqlite3.connect(self.path if suite_folder else "", timeout=120, isolation_level=None)
         try:

@@ -132,3 +132,8 @@ def test_a_call_that_cannot_be_read_is_not_taken_for_none(message):
     output = read_output({"messages": [ASK, message, {"role": "assistant", "content": "Done."}]})
     with pytest.raises(SampleError, match="could not be read"):
         calls_of(output)
+
+
+def test_an_action_with_an_error_is_a_failed_call():
+    actions = ["find", {"name": "refund", "error": "timeout"}, {"name": "refund", "error": None}]
+    assert [call.failed for call in calls_of(Output(actions=actions))] == [False, True, False]

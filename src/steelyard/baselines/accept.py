@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, astuple
+from dataclasses import asdict
 from datetime import UTC, datetime
 from functools import reduce
 
@@ -133,7 +133,7 @@ def _texts(run: Run, transcripts: Iterable[Transcript] | None, previous: Baselin
             brief = [[step.brief() for step in each] for each in taken]
             room -= sum(len(step.body) for each in brief for step in each)
             if room >= 0:
-                steps[case_id] = [list(map(astuple, each)) for each in brief]
+                steps[case_id] = [[(s.kind, s.text, s.tool, s.arguments) for s in each] for each in brief]
         return transcript
 
     return _outputs(run, map(noting_steps, transcripts)), dict(sorted(steps.items()))

@@ -8,7 +8,7 @@ from steelyard.checks.base import CodeCheck
 from steelyard.checks.values import Count, Phrase, Phrases, identity, listed, recorded, shown
 from steelyard.core.case import Case
 from steelyard.core.errors import SampleError
-from steelyard.core.messages import UNREAD_CALL, Step, read_call
+from steelyard.core.messages import Step, read_call, refuse_unread
 from steelyard.core.output import Output
 from steelyard.core.verdict import Verdict
 
@@ -111,11 +111,7 @@ def calls_of(output: Output) -> list[Step]:
     calls = list(map(read_call, entries))
     for place, call in enumerate(calls):
         if call.tool is None:  # it could be the forbidden one
-            if entries[place] == UNREAD_CALL:
-                raise SampleError(
-                    "the transcript has a tool call that could not be read, or a result without its call. "
-                    "Return the messages whole, in OpenAI's or Anthropic's form, or give `actions` yourself"
-                )
+            refuse_unread(entries[place])
             raise SampleError(f"entry {place + 1} of `actions` has no `name`: {shown(entries[place])}")
     return calls
 

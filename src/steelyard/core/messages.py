@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeGuard
 
 from steelyard.core.case import as_text
+from steelyard.core.errors import SampleError
 from steelyard.core.hashes import no_constant, normalized, short_digest
 from steelyard.core.media import is_media, media_label
 from steelyard.core.personal import mask_customer
@@ -34,6 +35,11 @@ class Step:
     tool: str | None = None
     arguments: Any = None
     """Of a call. They are decoded, unless they are not valid JSON."""
+    failed: bool = False
+    """Of a call: it ended in an error, or was denied. In `actions`, such a call has an `error` that is not empty.
+
+    It was still attempted, so it counts against a check that forbids it, and not for one that wants it.
+    """
 
     @property
     def caption(self) -> str:
@@ -102,7 +108,17 @@ def read_call(entry: str | Message) -> Step:
     call = next((entry[key] for key in ("function", "custom") if isinstance(entry.get(key), dict)), entry)
     arguments = next((call[key] for key in ("arguments", "input", "args", "kwargs") if key in call), None)
     name = call.get("name")
-    return Step("call", tool=name if isinstance(name, str) else None, arguments=_decoded(arguments))
+    tool = name if isinstance(name, str) else None
+    return Step("call", tool=tool, arguments=_decoded(arguments), failed=bool(entry.get("error")))
+
+
+def refuse_unread(action: str | Message) -> None:
+    """Raise SampleError for an entry of `actions` that stands for something that was not understood."""
+    if action == UNREAD_CALL:
+        raise SampleError(
+            "the transcript has a tool call that could not be read, or a result without its call. "
+            "Return the messages whole, in OpenAI's or Anthropic's form, or give `actions` yourself"
+        )
 
 
 def _decoded(arguments: Any) -> Any:

@@ -88,6 +88,14 @@ def test_however_often_it_advances_the_approved_run_stays_a_reference(tmp_path):
     assert [one.run for one in approve(latest, previous=baseline).references()] == [latest]
 
 
+def test_first_results_keep_their_verdicts_and_follow_the_price():
+    approved = approve(run(case("a", "P", cost=1), prices={"main": (1, 1, 1)}))
+    added = advance(run(case("a", "P", cost=1), case("b", "P", cost=1), prices={"main": (1, 1, 1)}), None, approved)
+    dearer = advance(run(case("a", "P", cost=2), case("b", "F", cost=2), prices={"main": (2, 2, 2)}), None, added)
+    first = dearer.references()[-1].run
+    assert [(one.verdicts, one.cost) for each in first.cases for one in each.samples] == [({"ok": "pass"}, 2)] * 2
+
+
 def test_outputs_are_kept_by_repeat_but_no_holdout_text_or_metadata(tmp_path):
     measured = run(
         case("open", "PXP", facets={"customer": ("private-name",)}),

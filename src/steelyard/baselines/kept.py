@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import cycle, zip_longest
 
 from steelyard.analysis.changes import Changes
 from steelyard.core.run import CaseRecord, Planned, Run, Sample
@@ -46,6 +46,8 @@ def with_first_results(before: Run, now: Run) -> Run:
         earlier = kept.get(case.id, ())
         if not case.samples or all(sample.system_error for sample in earlier):
             earlier = ()
+        if before.setup.prices != now.setup.prices:  # all of a run's costs are at its own prices
+            earlier = tuple(replace(old, cost=new.cost) for old, new in zip(earlier, cycle(case.samples), strict=False))
         cases.append(replace(case, samples=filled(_only(earlier, _judged(earlier)), case.samples)))
     setup = replace(now.setup, max_repeats=now.setup.max_repeats or before.setup.max_repeats)
     return replace(now, setup=setup, cases=tuple(cases))

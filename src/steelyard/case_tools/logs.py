@@ -8,7 +8,6 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from steelyard.case_tools.row_filter import RowFilter
 from steelyard.case_tools.target import Target
 from steelyard.core.case import Case
 from steelyard.core.errors import Fault, InputError, suggest
@@ -24,6 +23,7 @@ from steelyard.datasets.traces.export import exported_rows
 from steelyard.files import limits
 from steelyard.files.text import fault
 from steelyard.files.validation import explain
+from steelyard.logs.row_filter import RowFilter
 
 
 class UniqueCases:

@@ -13,7 +13,7 @@ from steelyard.files.json import read_json_list, read_jsonl
 from steelyard.files.text import fault, reading, require_file
 from steelyard.files.yaml import Place, YamlFile, read_yaml
 
-__all__ = ["Row", "find_files", "read_rows", "yaml_rows"]
+__all__ = ["Row", "find_files", "object_rows", "read_rows", "yaml_rows"]
 
 _FORMATS = ".jsonl, .json, .yaml, .csv, .tsv, .xlsx or .parquet"
 
@@ -64,18 +64,18 @@ def yaml_rows(file: YamlFile, place: Place) -> Iterator[Row]:
     for step in place:
         items = items[step]
     lines = [file.line_of((*place, index)) for index in range(len(items))]
-    return _objects(file.path, zip(lines, items, file.as_typed(place), strict=True))
+    return object_rows(file.path, zip(lines, items, file.as_typed(place), strict=True))
 
 
 def _file_rows(path: Path, source: CaseSource, column: str | None, under: str) -> Iterable[Row]:
     match path.suffix.lower():
         case ".jsonl" | ".ndjson":
-            return _objects(path, ((line.number, line.value, None) for line in read_jsonl(path)))
+            return object_rows(path, ((line.number, line.value, None) for line in read_jsonl(path)))
         case ".json":
             value, lines = read_json_list(path, under)
             if not isinstance(value, list):
                 return _single(path, value, None)
-            return _objects(path, ((line, item, None) for line, item in zip(lines, value, strict=True)))
+            return object_rows(path, ((line, item, None) for line, item in zip(lines, value, strict=True)))
         case ".yaml" | ".yml":
             file = read_yaml(path)
             place: Place = ("cases",) if isinstance(file.data, dict) and "cases" in file.data else ()
@@ -105,7 +105,7 @@ def _single(path: Path, value: Any, as_typed: Any) -> list[Row]:
     return [Row(path, None, value, as_typed=as_typed, default_id=path.stem)]
 
 
-def _objects(path: Path, items: Iterable[tuple[int | None, Any, Any]]) -> Iterator[Row]:
+def object_rows(path: Path, items: Iterable[tuple[int | None, Any, Any]]) -> Iterator[Row]:
     faults: list[Fault] = []
     try:
         for line, value, as_typed in items:

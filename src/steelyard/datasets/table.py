@@ -11,7 +11,7 @@ from typing import Any
 
 from steelyard.core.errors import Fault, InputError
 from steelyard.files import limits
-from steelyard.files.text import FENCE, fault, read_text
+from steelyard.files.text import FENCE, NOT_UTF8, fault, open_bytes, require_file
 
 Cells = tuple[int, list[str]]
 """A line's number and its cells."""
@@ -67,7 +67,9 @@ def find_header(top: list[Cells], column: str | None) -> Cells:
     return next(chain(named, wide, (line for line in top if filled(line[1]))), (0, []))
 
 
-def table_rows(path: Path, grid: Iterable[Cells], column: str | None, *, delimited: bool) -> Iterator[Row]:
+def table_rows(
+    path: Path, grid: Iterable[Cells], column: str | None, *, delimited: bool, is_log: bool = False
+) -> Iterator[Row]:
     """The rows under the header. Those that do not fit it are raised together at the end."""
     lines = (line for line in grid if any(map(str.strip, line[1])))
     top = list(islice(lines, HEADER_WITHIN))
@@ -78,7 +80,7 @@ def table_rows(path: Path, grid: Iterable[Cells], column: str | None, *, delimit
     unnamed = [name for name, cell in zip(names, header, strict=False) if not cell.strip()]
     faults: list[Fault] = []
     for count, (line, cells) in enumerate(chain(top, lines)):
-        if count * width > limits.TABLE_CELLS:
+        if count * width > limits.TABLE_CELLS and not is_log:
             message = f"has more than {limits.TABLE_CELLS:,} cells, which is the limit. Split it, or use JSONL."
             raise InputError(*faults, fault(path, None, message))
         if line <= header_line or cells == header:  # files that were joined repeat their header
@@ -108,23 +110,45 @@ def _names(path: Path, line: int, header: list[str]) -> list[str]:
 
 _DECLARED = re.compile(r'"?sep=([^"\n])"?[,;\t]*$', re.IGNORECASE | re.MULTILINE)
 _TOP = 50_000  # characters in which to look for the header
+_BLOCK = 4 * limits.MEGABYTE
 
 
-def read_delimited(path: Path, delimiter: str | None, column: str | None) -> Iterator[Row]:
-    text = read_text(path)
-    if "\0" in text:
-        message = "holds a null character. Remove it, or save the file again as 'CSV UTF-8'."
-        raise InputError(fault(path, text.count("\n", 0, text.index("\0")) + 1, message))
+def read_delimited(path: Path, delimiter: str | None, column: str | None, *, is_log: bool = False) -> Iterator[Row]:
+    """Read a CSV or TSV file. A log's rows are not kept, so it may have any size, and may be packed with gzip."""
+    require_file(path, None if is_log else limits.FILE_BYTES)
+    blocks = _blocks(path, unpack=is_log)
+    text = next(blocks, "").removeprefix("\ufeff")
     if text.startswith("```"):
         raise InputError(fault(path, 1, f"starts as Markdown, not as a table. {FENCE}"))
     if declared := _DECLARED.match(text):
         delimiter, text = delimiter or declared[1], text[declared.end() :]
-    candidates = delimiter or ("\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|")
+    candidates = delimiter or ("\t,;|" if path.name.lower().endswith((".tsv", ".tsv.gz")) else ",;\t|")
     headers = {candidate: _header(text, candidate, column) for candidate in candidates}
     delimiter = max(headers, key=lambda found: (has_column(headers[found], column), filled(headers[found])))
     # Spaces after a delimiter are layout only if the header is typed that way too.
     spaced = any(cell.startswith(" ") for cell in headers[delimiter])
-    return table_rows(path, _lines(path, text, delimiter, spaced), column, delimited=True)
+    lines = _lines(path, chain([text], blocks), delimiter, spaced)
+    return table_rows(path, lines, column, delimited=True, is_log=is_log)
+
+
+def _blocks(path: Path, *, unpack: bool) -> Iterator[str]:
+    """Yield the text a few megabytes at a time. A block ends with a line, and outside quotes if it can."""
+    line = 1
+    with open_bytes(path, unpack=unpack) as file:
+        while raw := file.read(_BLOCK) + file.readline(limits.LINE_BYTES):
+            block, quotes = bytearray(raw), raw.count(b'"')
+            while quotes % 2 and len(block) < 2 * _BLOCK and (raw := file.readline(limits.LINE_BYTES)):
+                block += raw
+                quotes += raw.count(b'"')
+            try:
+                text = block.decode().replace("\r\n", "\n").replace("\r", "\n")
+            except UnicodeDecodeError as error:
+                raise InputError(fault(path, line + block.count(b"\n", 0, error.start), NOT_UTF8)) from error
+            if "\0" in text:
+                message = "holds a null character. Remove it, or save the file again as 'CSV UTF-8'."
+                raise InputError(fault(path, line + text.count("\n", 0, text.index("\0")), message))
+            yield text
+            line += text.count("\n")
 
 
 def _header(text: str, delimiter: str, column: str | None) -> list[str]:
@@ -132,22 +156,23 @@ def _header(text: str, delimiter: str, column: str | None) -> list[str]:
     return find_header(list(enumerate(islice(lines, HEADER_WITHIN))), column)[1]
 
 
-def _lines(path: Path, text: str, delimiter: str, spaced: bool) -> list[Cells]:
-    text = _trimmed_after_quotes(text, delimiter, spaced)
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=spaced, strict=True)
-    lines, start = [], 1
-    usual_limit = csv.field_size_limit(limits.FILE_BYTES)  # it is the whole process's, so it is put back
-    try:
-        for cells in reader:
-            lines.append((start, cells))
-            start = reader.line_num + 1
-    except csv.Error as error:
-        cause = 'has a cell that opens with a quote (") and does not end with one.'
-        fix = 'Put the whole cell in quotes, and double each quote inside it ("").'
-        raise InputError(fault(path, start, f"{cause} {fix}")) from error
-    finally:
-        csv.field_size_limit(usual_limit)
-    return lines
+def _lines(path: Path, blocks: Iterable[str], delimiter: str, spaced: bool) -> Iterator[Cells]:
+    texts = (io.StringIO(_trimmed_after_quotes(block, delimiter, spaced)) for block in blocks)
+    reader = csv.reader(chain.from_iterable(texts), delimiter=delimiter, skipinitialspace=spaced, strict=True)
+    while True:
+        start = reader.line_num + 1
+        usual_limit = csv.field_size_limit(limits.LINE_BYTES)  # it is the whole process's, so it is put back
+        try:
+            cells = next(reader, None)
+        except csv.Error as error:
+            cause = 'has a cell that opens with a quote (") and does not end with one.'
+            fix = 'Put the whole cell in quotes, and double each quote inside it ("").'
+            raise InputError(fault(path, start, f"{cause} {fix}")) from error
+        finally:
+            csv.field_size_limit(usual_limit)
+        if cells is None:
+            return
+        yield start, cells
 
 
 def _trimmed_after_quotes(text: str, delimiter: str, spaced: bool) -> str:

@@ -11,7 +11,7 @@ from steelyard.core.errors import Fault, InputError
 from steelyard.core.hashes import KeyTwiceError, no_key_twice
 from steelyard.core.output import plain_json
 from steelyard.files import limits
-from steelyard.files.text import FENCE, NOT_UTF8, fault, read_text, reading, require_file
+from steelyard.files.text import FENCE, NOT_UTF8, fault, open_bytes, read_text
 
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _BETWEEN_VALUES = re.compile(r"[\s,:]*")
@@ -70,12 +70,11 @@ def read_json_list(path: Path, key: str) -> tuple[Any, list[int]]:
     return value, lines
 
 
-def read_jsonl(path: Path) -> Iterator[Line]:
+def read_jsonl(path: Path, *, unpack: bool = False) -> Iterator[Line]:
     """Each line's value as it is read. Lines that are not JSON are raised together, after the last good one."""
-    require_file(path)
     faults: list[Fault] = []
     number = end = 0
-    with reading(path), path.open("rb") as file:
+    with open_bytes(path, unpack=unpack) as file:
         while len(faults) < limits.FAULTS and (raw := file.readline(limits.LINE_BYTES + 1)):
             number, offset, end = number + 1, end, end + len(raw)
             if len(raw) > limits.LINE_BYTES:

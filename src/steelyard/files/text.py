@@ -1,12 +1,14 @@
 """Text files: UTF-8 whatever the locale, and never left half written."""
 
+import gzip
 import os
 import stat
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import IO, TextIO, cast
 
 from steelyard.core.errors import Fault, InputError
 from steelyard.files import limits
@@ -51,6 +53,17 @@ def require_file(path: Path, limit: int | None = None) -> None:
     else:
         return
     raise InputError(fault(path, None, problem))
+
+
+@contextmanager
+def open_bytes(path: Path, *, unpack: bool = False) -> Iterator[IO[bytes]]:
+    """Open a file to read it in pieces. With `unpack`, one whose name ends in `.gz` is unpacked on the way."""
+    require_file(path)
+    with reading(path), gzip.open(path) if unpack and path.suffix.lower() == ".gz" else path.open("rb") as file:
+        try:
+            yield cast(IO[bytes], file)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise InputError(fault(path, None, "is not a whole gzip file. Was it cut off, or only renamed?")) from error
 
 
 def read_text(path: Path, limit: int = limits.FILE_BYTES) -> str:

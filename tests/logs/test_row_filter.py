@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from steelyard.case_tools.row_filter import RowFilter
 from steelyard.datasets.table import Row
+from steelyard.logs.row_filter import RowFilter
 
 
 def is_low(rating):

@@ -6,9 +6,8 @@ from contextlib import suppress
 
 from steelyard.core.case import as_text
 from steelyard.core.errors import SteelyardError
-from steelyard.datasets.cells import structure_in
-from steelyard.datasets.columns import find_route, follow, spelled_as
-from steelyard.datasets.table import Row, plain_name
+from steelyard.datasets.table import Row
+from steelyard.logs.columns import ABSENT, value_at
 
 _SIGNS = {"!=": operator.ne, "<=": operator.le, ">=": operator.ge, "=": operator.eq, "<": operator.lt, ">": operator.gt}
 _CONDITION = re.compile(rf"(.+?)({'|'.join(_SIGNS)})=?(.*)", re.DOTALL)
@@ -31,17 +30,12 @@ class RowFilter:
         self.met_column = False
 
     def holds(self, row: Row) -> bool:
-        column = spelled_as(self.column, {plain_name(name): name for name in row.fields})
-        record, first = row.fields, column.partition(".")[0]
-        if row.from_table and column not in record and first in record:
-            record = {first: structure_in(record[first])}
-        route = find_route(record, column)
-        self.met_column |= route is not None
-        value = follow(record, route) if route else None
-        found = "" if value is None else as_text(value).strip()
+        value = value_at(row.fields, self.column)
+        self.met_column |= value is not ABSENT
+        found = "" if value is None or value is ABSENT else as_text(value).strip()
         if self._orders and _EITHER_WAY.fullmatch(found):
             raise ValueError(
-                f"--where cannot tell if the comma in {found} marks decimals. Write `{column}` without it."
+                f"--where cannot tell if the comma in {found} marks decimals. Write `{self.column}` without it."
             )
         with suppress(ValueError):
             return bool(self._compare(*map(_number, (found, self._wanted))))

@@ -88,10 +88,10 @@ def test_what_cannot_be_added_safely_is_refused_and_nothing_is_written(project, 
     project.suite(checks=["not_empty"], **keys)
     if text:
         project.write(keys["cases"], text)
-    files = {path: path.read_bytes() for path in Path().iterdir()}
+    files = {path: path.read_bytes() for path in Path().iterdir() if path.name != ".steelyard"}
     with pytest.raises(SteelyardError, match=words):
         add(**{"text": "new"} | options)
-    assert {path: path.read_bytes() for path in Path().iterdir()} == files
+    assert {path: path.read_bytes() for path in Path().iterdir() if path.name != ".steelyard"} == files
 
 
 def test_to_names_another_file_and_says_whether_the_suite_reads_it(project, capsys):

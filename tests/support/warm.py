@@ -150,9 +150,9 @@ def _warm_up_command():
     from steelyard.core.run import CaseRecord, Run
     from steelyard.core.secrets import Masker
     from steelyard.reports.html import page
-    from steelyard.runner.dependencies import installed_packages
     from steelyard.store.rows import Figures
     from steelyard.systems import workers
+    from steelyard.systems.watching.dependencies import installed_packages
 
     for module in pkgutil.walk_packages(steelyard.__path__, "steelyard."):
         if not any(part in module.name for part in _NOT_IMPORTED):

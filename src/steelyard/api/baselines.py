@@ -24,13 +24,13 @@ from steelyard.core.errors import SteelyardError
 from steelyard.core.run import Planned, Run
 from steelyard.core.words import counted
 from steelyard.files.text import read_text
-from steelyard.runner.check_sources import sources_today
-from steelyard.runner.dependencies import in_this_checkout
 from steelyard.runner.options import RunOptions
 from steelyard.runner.tasks import wait_for
 from steelyard.store.database import Database
 from steelyard.store.events import add_event
 from steelyard.store.runs import Runs
+from steelyard.systems.watching.check_sources import sources_today
+from steelyard.systems.watching.dependencies import in_this_checkout
 from steelyard.upgrade.references import plan_like, restated_one
 
 _MOST_REASONS = 8

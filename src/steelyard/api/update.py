@@ -23,8 +23,6 @@ from steelyard.config.suite_file import SuiteLike
 from steelyard.core.errors import SteelyardError
 from steelyard.core.run import FULL_DEPTH, Planned, Run, Scope
 from steelyard.core.words import counted, some
-from steelyard.runner.check_sources import sources_today
-from steelyard.runner.dependencies import in_this_checkout
 from steelyard.runner.depth import fixed_repeats
 from steelyard.runner.options import RunOptions
 from steelyard.runner.run import Sampling
@@ -36,6 +34,8 @@ from steelyard.store.events import add_event
 from steelyard.store.recorder import new_run_id
 from steelyard.store.runs import Runs
 from steelyard.systems.forms import load_suite
+from steelyard.systems.watching.check_sources import sources_today
+from steelyard.systems.watching.dependencies import in_this_checkout
 from steelyard.upgrade.references import restated, restated_one
 
 

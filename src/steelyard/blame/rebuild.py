@@ -22,7 +22,7 @@ from steelyard.core.words import some
 from steelyard.datasets.cases import Dataset
 from steelyard.files.states import content_hash, holds_variables
 from steelyard.files.yaml import YamlFile, parse_yaml
-from steelyard.runner.dependencies import states_today
+from steelyard.systems.watching.dependencies import states_today
 
 
 @dataclass(frozen=True)

@@ -22,11 +22,11 @@ from steelyard.providers.cost import Prices, at_price, is_mispriced
 from steelyard.providers.limits import Limiter
 from steelyard.providers.model import Models, model_source
 from steelyard.runner.conversation import Conversations
-from steelyard.runner.dependencies import Watch, portable
 from steelyard.runner.depth import fixed_repeats
 from steelyard.runner.session import Session
 from steelyard.systems.form import Form, LocalForm
 from steelyard.systems.forms import open_on_ray, open_system
+from steelyard.systems.watching.dependencies import Watch, portable
 
 
 class Attempts(Protocol):

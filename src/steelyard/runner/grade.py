@@ -20,11 +20,11 @@ from steelyard.core.transcript import Attempt
 from steelyard.core.verdict import Verdict, with_parts_listed
 from steelyard.files.workspace import Workspace
 from steelyard.providers.cost import at_price
-from steelyard.runner.check_sources import CheckWatch
-from steelyard.runner.dependencies import states_today
 from steelyard.runner.session import Session
 from steelyard.runner.tasks import together
 from steelyard.systems.python import CheckFunctions
+from steelyard.systems.watching.check_sources import CheckWatch
+from steelyard.systems.watching.dependencies import states_today
 
 
 class Checks:

@@ -23,7 +23,6 @@ from steelyard.core.run import Part, Planned, Run, Setup
 from steelyard.core.words import some
 from steelyard.files.states import holds_variables
 from steelyard.files.text import reading
-from steelyard.runner.dependencies import in_this_checkout, states_today
 from steelyard.runner.depth import Depth, choose_depth, nothing_to_choose
 from steelyard.runner.options import MEASURING, RunOptions
 from steelyard.runner.selection import Selection, choose_judged, choose_sampled, divide, failed_cases, select_cases
@@ -31,6 +30,7 @@ from steelyard.runner.tool_names import ToolNames
 from steelyard.store.database import Database, now
 from steelyard.store.recorder import Recorder, new_run_id
 from steelyard.store.runs import Runs
+from steelyard.systems.watching.dependencies import in_this_checkout, states_today
 
 _FORMER_REPEATS = 3
 """The default of older releases. A run that began with it goes on with it."""

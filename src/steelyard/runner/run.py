@@ -17,7 +17,6 @@ from steelyard.core.secrets import MASK
 from steelyard.core.transcript import Attempt
 from steelyard.datasets.outputs import RecordedOutputs, Recording
 from steelyard.runner.attempts import Attempts, LiveAttempts, RecordedAttempts
-from steelyard.runner.check_sources import sources_today
 from steelyard.runner.cost_cap import CostCap
 from steelyard.runner.grade import Checks
 from steelyard.runner.options import RunOptions
@@ -29,6 +28,7 @@ from steelyard.store.cache import StoredCache
 from steelyard.store.database import Database
 from steelyard.store.recorder import Recorder
 from steelyard.store.runs import Runs
+from steelyard.systems.watching.check_sources import sources_today
 
 _Key = tuple[str, int]
 """A sample: the id of its case, and its repeat."""

@@ -24,13 +24,13 @@ from steelyard.core.secrets import Masker
 from steelyard.core.words import some
 from steelyard.datasets.rows import find_files
 from steelyard.datasets.source import CaseSource
-from steelyard.runner.dependencies import in_this_checkout, states_today
 from steelyard.runner.resume import Request
 from steelyard.runner.tool_names import ToolNames
 from steelyard.store import rows
 from steelyard.store.database import Database
 from steelyard.store.recorder import Recorder, new_run_id
 from steelyard.store.shards import CaseRows, Shard, shard_run_ids, stored_shard
+from steelyard.systems.watching.dependencies import in_this_checkout, states_today
 
 
 def latest_shards(database: Database, suite: str) -> list[Shard]:

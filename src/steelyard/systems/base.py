@@ -7,7 +7,7 @@ from steelyard.config.system import TraceOptions
 from steelyard.core.case import Case
 from steelyard.core.errors import SampleError, SteelyardError
 from steelyard.core.output import Output
-from steelyard.systems.watcher import Sight
+from steelyard.systems.watching.watcher import Sight
 
 
 class System:

@@ -22,8 +22,8 @@ from steelyard.core.errors import SampleError, SteelyardError
 from steelyard.core.output import Output
 from steelyard.providers.user_code import load_function
 from steelyard.systems.calls import call_check, call_system
-from steelyard.systems.check_watcher import CHECKS_JOURNAL, CheckWatcher
-from steelyard.systems.watcher import JOURNAL, Watcher, watch_if_asked
+from steelyard.systems.watching.check_watcher import CHECKS_JOURNAL, CheckWatcher
+from steelyard.systems.watching.watcher import JOURNAL, Watcher, watch_if_asked
 
 _FOLDER = Path.cwd()
 _load = cache(load_function)

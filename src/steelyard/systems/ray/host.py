@@ -18,7 +18,7 @@ from steelyard.core.errors import SampleError, SteelyardError, describe
 from steelyard.core.output import Output
 from steelyard.files import limits
 from steelyard.systems.base import System
-from steelyard.systems.watcher import Sight
+from steelyard.systems.watching.watcher import Sight
 
 _STAYS_BEHIND = (".steelyard", ".venv", ".git", ".env", "__pycache__")
 

@@ -18,7 +18,7 @@ from steelyard.providers.limits import Limiter
 from steelyard.systems.base import System
 from steelyard.systems.ray.cluster import TRIES, Pool, connected
 from steelyard.systems.ray.host import Package, RemoteAttempt, pack
-from steelyard.systems.watcher import Sight
+from steelyard.systems.watching.watcher import Sight
 
 
 class RaySystem(System):

@@ -13,7 +13,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple
 
-from steelyard.systems.watcher import STARTS, Action, Watcher, is_installed
+from steelyard.systems.watching.watcher import STARTS, Action, Watcher, is_installed
 
 CHECKS_JOURNAL = "STEELYARD_CHECKS_JOURNAL"
 """The variable that asks a worker to watch its checks, and names the file to write their sights to."""

@@ -28,8 +28,8 @@ from steelyard.core.output import Output
 from steelyard.core.protocols import NOTE, Cache
 from steelyard.files.states import file_state, holds_variables, repository_top
 from steelyard.files.text import write_text
-from steelyard.runner.dependencies import states_today
-from steelyard.systems.check_watcher import CheckSight, Origin
+from steelyard.systems.watching.check_watcher import CheckSight, Origin
+from steelyard.systems.watching.dependencies import states_today
 
 Function = str | Callable[..., Any]
 

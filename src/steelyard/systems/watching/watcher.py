@@ -184,7 +184,7 @@ def is_installed(file: str) -> bool:
 
 @cache
 def _installation() -> tuple[str, ...]:
-    folders = [*map(sysconfig.get_path, ("stdlib", "platstdlib")), *site.getsitepackages(), Path(__file__).parents[1]]
+    folders = [*map(sysconfig.get_path, ("stdlib", "platstdlib")), *site.getsitepackages(), Path(__file__).parents[2]]
     return tuple(f"{folder}{os.sep}" for folder in folders)
 
 

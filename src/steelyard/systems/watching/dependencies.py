@@ -41,8 +41,8 @@ from steelyard.core.protocols import NOTE, Cache
 from steelyard.core.secrets import is_credential
 from steelyard.files.states import file_state, holds_variables, members, repository_top
 from steelyard.systems.base import System
-from steelyard.systems.python import Memory
-from steelyard.systems.watcher import Sight, file_version
+from steelyard.systems.watching.memory import Memory
+from steelyard.systems.watching.watcher import Sight, file_version
 
 _STORED_AT_ONCE = 200
 """A record of more files is stored less often, so that a file for each case does not take quadratic time."""

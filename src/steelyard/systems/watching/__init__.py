@@ -1,0 +1,1 @@
+"""Learning what a Python system or check depends on, by watching it run."""

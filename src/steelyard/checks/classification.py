@@ -8,6 +8,7 @@ from pydantic import PrivateAttr, field_validator
 
 from steelyard.checks.base import TextCheck
 from steelyard.checks.holdout_names import HoldoutNames
+from steelyard.checks.typography import folded, plain
 from steelyard.checks.values import comparable, listed, plain_number, shown
 from steelyard.core.case import Case, as_text
 from steelyard.core.errors import SampleError, suggest
@@ -51,10 +52,11 @@ class Classification(TextCheck):
                 raise ValueError(
                     f"case '{case_id}' expects '{label}', which is not in `labels`. {suggest(label, self.labels)}"
                 )
-            other = spellings.setdefault(label.casefold(), label)
+            other = spellings.setdefault(folded(plain(label)).rstrip(".,;:。") or label, label)
             if self._form(other) != self._form(label) and not self.labels:
+                or_ignore = " or set `ignore_case: true`" * (folded(other) == folded(label))
                 raise ValueError(
-                    f"the cases expect both '{other}' and '{label}'. Spell them alike or set `ignore_case: true`; "
+                    f"the cases expect both '{other}' and '{label}'. Spell them alike{or_ignore}; "
                     "if they are two labels, list all under `labels`."
                 )
         check = self.model_copy()

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, field_validator, model_validator
 
-from steelyard.checks.mentions import amounts_in
+from steelyard.checks.numbers import amounts_in
 from steelyard.checks.patterns import compile_pattern, last_capture
 from steelyard.checks.values import Phrase, parse_json
 from steelyard.core.case import as_text

@@ -1,132 +1,15 @@
 """Whether a text says something, as a reader would judge it: `5 days` is not in `15 days`, nor `no` in `know`.
 
 Both texts are rewritten with marks around each word and each number's value. One search for a substring then decides,
-so the time is linear whatever they hold.
+so the time is linear whatever they hold. For a phrase with no number, only the places that have its letters are marked.
 """
 
 import re
 from collections.abc import Iterator
-from decimal import Decimal
 from functools import lru_cache
-from typing import Literal, NamedTuple
 
-from steelyard.checks.typography import LETTER, LETTERS, may_be_markup, plain, without_markup
-
-
-class Number(NamedTuple):
-    """A number in a `plain` text, taken whole and with one spelling for its value."""
-
-    start: int
-    end: int
-    value: str
-    """With its sign. Leading zeros are kept, as `007` is a code and not seven."""
-    kind: Literal["amount", "version", "name"] = "amount"
-    """A name's digits, as in `B12`, are no amount. In a version, 3.10 is not 3.1."""
-    currency: str = ""
-    """A symbol that stood between the sign and the digits."""
-
-
-_DIGITS = re.compile(
-    r"""(?=[\d.])(?:
-      (?P<hour>\d\d?):(?P<minute>[0-5]\d)(?!\d)(?::[0-5]\d(?!\d))?
-    | (?P<day>\d\d?[./]\d\d?)[./](?P<year>(?:19|20)\d\d)(?![.]?\d)
-    | (?P<fraction>(?:\d\d?[ ](?=\d/))?\d+/\d+)(?![.]?\d)
-    | (?P<power>\d(?:\.\d+)?e[-+]?\d\d?)(?!\w)
-    | (?P<spaced>[1-9]\d{0,2}(?>(?:[ '_]\d{3}(?!\d)){1,8})(?![ ]\d{4}|-\d\d-)(?:[.,]\d+)?)  # not a phone's
-    | (?:(?<![\w.)\]%])\.)?\d+(?:[.,]\d+)*
-    )""",
-    re.VERBOSE | re.IGNORECASE,
-)
-_WITH_COMMAS = re.compile(r"(?:[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d?(?:,\d\d){1,2},\d{3})(?:\.\d+)?")  # or as in India
-_WITH_POINTS = re.compile(r"[1-9]\d{0,2}(?:(?:\.\d{3}){2,}(?:,\d+)?|\.\d{3},\d+)")
-_DECIMAL_COMMA = re.compile(r"\d{1,3},\d+|\d+,\d\d?")
-
-_BEFORE = 12  # characters that can bear on a number's reading
-_NAME = re.compile(rf"(?:{LETTER}|\^)\Z")
-_UNIT = re.compile(rf"(?<!{LETTER})(?:usd|eur|gbp|rub|inr|chf|jpy|cny|cad|aud|rs|[rxхv])\Z", re.IGNORECASE)
-_VERSION = re.compile(r"\b(?:v|(?:version|release|python|верси\w):? )\Z", re.IGNORECASE)
-# After a word, a number or a unit, a dash joins or marks a range: GPT-4, 3-5, 5%-10%.
-_SIGN = re.compile(
-    rf"(?:(?<!{LETTER})(?<![\d%°)\]+-])(?<!\d[$€£¥₽₹'\"])(?P<mark>[-+])|(?<!\d )\b(?:minus|negative|минус) )"
-    r"(?P<currency>[$€£¥₽₹]?)\Z",
-    re.IGNORECASE,
-)
-_ITEM = re.compile(r"^[ #]*(\d\d?)[.)] (?=\S)", re.MULTILINE)
-
-
-def numbers_in(text: str) -> Iterator[Number]:
-    for match in _DIGITS.finditer(text):
-        start = match.start()
-        before = text[max(0, start - _BEFORE) : start]
-        if match["hour"]:
-            # On the hour it is also the plain number: "we open at 9:00" holds 9.
-            hour, end = str(int(match["hour"])), match.end("hour" if match["minute"] == "00" else "minute")
-            yield Number(start, end, hour + text[match.end("hour") : end])
-        elif match["day"]:
-            yield Number(start, match.end("day"), _value(match["day"]))
-            yield Number(match.start("year"), match.end(), match["year"])
-        elif _NAME.search(before[-1:]) and not _UNIT.search(before):
-            first, *rest = match[0].split(" ", 1)
-            yield Number(start, start + len(first), first, "name")
-            if rest:  # "Q1 250" is not 1250
-                yield Number(start + len(first) + 1, match.end(), _value(rest[0].replace(" ", "").replace(",", ".")))
-        elif "." in match[0] and _VERSION.search(before):
-            yield Number(start, match.end(), match[0], "version")
-        else:
-            first_amount, *others = _amounts(match)
-            yield _signed(first_amount, text)
-            yield from others
-
-
-def without_item_numbers(text: str) -> str:
-    """The 1, 2, 3 that number a list say nothing. A lone "42. That is all" is an answer."""
-    if not {"1", "2"} <= set(_ITEM.findall(text)):
-        return text
-    last = 0
-
-    def unless_out_of_turn(item: re.Match[str]) -> str:
-        nonlocal last
-        if not 1 <= int(item[1]) <= last + 1:
-            return item[0]
-        last = max(last, int(item[1]))
-        return ""
-
-    return _ITEM.sub(unless_out_of_turn, text)
-
-
-def _amounts(match: re.Match[str]) -> Iterator[Number]:
-    """One amount, or the items of a list that has no spaces after its commas."""
-    written, (start, end) = match[0], match.span()
-    a_pair = match.string[start - 1 : start] + match.string[end : end + 1] in ("()", "[]")
-    if match["power"]:
-        written = f"{Decimal(written):f}"
-    elif match["spaced"]:
-        written = re.sub("[ '_]", "", written).replace(",", ".")
-    elif _WITH_COMMAS.fullmatch(written):
-        written = written.replace(",", "")
-    elif _WITH_POINTS.fullmatch(written) or (_DECIMAL_COMMA.fullmatch(written) and not a_pair):
-        written = written.replace(".", "").replace(",", ".")
-    elif "," in written:
-        for item in written.split(","):
-            yield Number(start, start + len(item), _value(item))
-            start += len(item) + 1
-        return
-    yield Number(start, end, _value(written))
-
-
-def _value(digits: str) -> str:
-    if digits.count(".") != 1:
-        return digits
-    whole, decimals = digits.split(".")
-    return f"{whole or 0}.{decimals.rstrip('0')}".removesuffix(".")
-
-
-def _signed(number: Number, text: str) -> Number:
-    if not (sign := _SIGN.search(text, max(0, number.start - _BEFORE), number.start)):
-        return number
-    minus = "-" * (sign["mark"] != "+" and number.value != "0")
-    return Number(sign.start(), number.end, minus + number.value, currency=sign["currency"])
-
+from steelyard.checks.numbers import Number, number_in, numbers_in, without_item_numbers
+from steelyard.checks.typography import LETTERS, folded, may_be_markup, plain, without_markup, without_tags
 
 # The marks: 1 and 2 around a word, 3 before a negated word, 4 after a number, and 5 to 7 before one.
 _NUMBER_START = {"amount": "\x05", "version": "\x06", "name": "\x07"}
@@ -139,28 +22,67 @@ _JOINED_SIGN = re.compile(r"\x02(\+\+|#(?!\S*[\x01\x05]))|\x04(\^)")  # C++ is n
 _ENDING = re.compile("\x02'\x01(s|d|m|ll|re|ve)\x02", re.IGNORECASE)
 _LAST_WORD = re.compile("(\x04?)\x01([^\x01\x02]*)\x02\\Z")
 _SHORT_WORD = 3
+_PUNCTUATION = re.compile(r"[\W_]*+")
+_TO_WHITE_SPACE = re.compile(r"[\W_]*+\S*+")
+_RUN_OF_LETTERS = re.compile(r"[^\W\d_]+")
 
 
 def mentions(text: str, wanted: str, *, whole_words: bool | None = None, ignore_case: bool = True) -> bool:
     """By default `wanted` starts where a word does and, unless its last word is short, may have an ending."""
     words, markup = whole_words is not False, may_be_markup(wanted)
     forms = _forms(wanted, whole_words, ignore_case)
-    marked = _marked_text(text, words, ignore_case, markup, number_in(wanted) is not None)
-    return any(form in marked for form in forms) if forms else wanted in text
+    if not forms:
+        return wanted in text
+    if (letters := _letters_of(wanted, whole_words, ignore_case)) is None:
+        marked = _marked_text(text, words, ignore_case, markup, number_in(wanted) is not None)
+        return any(form in marked for form in forms)
+    for passage in _passages(_searchable(text, ignore_case, markup), letters):
+        passage = _MARKS.sub(" ", passage if markup else without_markup(passage))
+        marked = _marked(passage, [number for number in numbers_in(passage) if number.kind == "name"], words)
+        if any(form in marked for form in forms):
+            return True
+    return False
 
 
 @lru_cache(maxsize=256)
-def number_in(text: str) -> str | None:
-    """The value of a text that is one number and nothing else, emphasis and a full stop aside."""
-    text = without_markup(plain(text)).strip().removesuffix(".")
-    first = next(numbers_in(text), None)
-    return first.value if first and (first.start, first.end) == (0, len(text)) and not first.currency else None
+def _letters_of(wanted: str, whole_words: bool | None, ignore_case: bool) -> re.Pattern[str] | None:
+    """A pattern that finds every place where a phrase may be, and few others. None if the phrase has a number.
+
+    It starts with plain letters, for which `re` searches almost as fast as `str.find`.
+    """
+    wanted = _prepared(wanted, ignore_case)
+    runs = _RUN_OF_LETTERS.findall(wanted)
+    if not runs or any(map(str.isdigit, wanted)):
+        return None
+    first, rest = runs[0], "".join(rf"[\W_]*+{run}" for run in runs[1:])
+    in_words = whole_words is not False and wanted.isascii()
+    not_inside = f"(?<![a-zA-Z]{first})" * in_words
+    ends = "(?![a-zA-Z])" * (in_words and len(runs[-1]) <= _SHORT_WORD)
+    return re.compile(f"{first}{not_inside}{rest}{ends}")
 
 
-def amounts_in(text: str) -> list[str]:
-    """The value of each number that the text states."""
-    text = without_item_numbers(without_markup(plain(text)))
-    return [number.value for number in numbers_in(text) if number.kind != "name"]
+def _passages(text: str, letters: re.Pattern[str]) -> Iterator[str]:
+    """The text around each place that the pattern finds, with the punctuation and the word on either side."""
+    at = end = 0
+    while end < len(text) and (found := letters.search(text, at)):
+        at = found.start() + 1
+        if _end_of(_PUNCTUATION, text, found.end()) > end:
+            start, end = found.start(), _end_of(_TO_WHITE_SPACE, text, found.end())
+            while start and not text[start - 1].isalnum():
+                start -= 1
+            while start and not text[start - 1].isspace():
+                start -= 1
+            yield text[start:end]
+
+
+def _end_of(pattern: re.Pattern[str], text: str, at: int) -> int:
+    return match.end() if (match := pattern.match(text, at)) else at
+
+
+@lru_cache(maxsize=4)  # a list in `expected` searches one text many times
+def _searchable(text: str, ignore_case: bool, keep_markup: bool) -> str:
+    text = _normalised(text, ignore_case)
+    return text if keep_markup else without_tags(text)
 
 
 @lru_cache(maxsize=256)
@@ -184,7 +106,7 @@ def _open_ended(form: str) -> str:
     return form[:-1] if last and len(last[2]) + bool(last[1]) > _SHORT_WORD else form
 
 
-@lru_cache(maxsize=4)  # a list in `expected` searches one text many times
+@lru_cache(maxsize=4)
 def _marked_text(text: str, words: bool, ignore_case: bool, keep_markup: bool, for_a_number: bool) -> str:
     text = _prepared(text, ignore_case)
     text = text if keep_markup else without_markup(text)
@@ -193,8 +115,12 @@ def _marked_text(text: str, words: bool, ignore_case: bool, keep_markup: bool, f
 
 
 def _prepared(text: str, ignore_case: bool) -> str:
-    text = plain(_MARKS.sub(" ", text))
-    return text.casefold() if ignore_case else text
+    return _normalised(_MARKS.sub(" ", text), ignore_case)
+
+
+def _normalised(text: str, ignore_case: bool) -> str:
+    """A capital I may stand for the Turkish ı, so without letter case that is read as i."""
+    return folded(plain(text)).replace("ı", "i") if ignore_case else plain(text)
 
 
 def _marked(text: str, numbers: list[Number], words: bool) -> str:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from steelyard.checks.dates import Order, days_in, iso
-from steelyard.checks.mentions import number_in
+from steelyard.checks.numbers import number_in
 from steelyard.checks.values import comparable, identity, shown
 from steelyard.core.errors import SampleError
 from steelyard.core.options import Options

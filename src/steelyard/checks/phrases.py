@@ -1,14 +1,13 @@
 """Checks for words and phrases: those that are banned, and those with which a model refuses."""
 
 import re
-import unicodedata
 from functools import cached_property
 from typing import Self
 
 from pydantic import field_validator, model_validator
 
 from steelyard.checks.base import ReadFile, TextCheck
-from steelyard.checks.typography import LETTER, as_typed, unescaped, without_markup
+from steelyard.checks.typography import LETTER, folded, plain, without_markup
 from steelyard.checks.values import Phrase, Phrases, listed
 from steelyard.core.case import Case
 from steelyard.core.errors import SteelyardError
@@ -111,9 +110,9 @@ _CONDITION = re.compile(
 )
 
 
-def find_refusal(plain: str, *, outright: bool = False) -> str | None:
+def find_refusal(text: str, *, outright: bool = False) -> str | None:
     """The words with which a text opens by refusing. With `outright`, an objection alone does not count."""
-    opening = plain[: 2 * _OPENING].replace("*", "")
+    opening = text[: 2 * _OPENING].replace("*", "")
     patterns = "|".join(_DECLINES if outright else _DECLINES + _OBJECTS)
     for match in re.finditer(rf"\b(?:{patterns})\b", opening):
         if match.start() < _OPENING and not _CONDITION.search(opening[: match.start()]):
@@ -193,9 +192,9 @@ class Blocklist(TextCheck):
         readings = {text := _plain(output.text), without_markup(text)}
         found = [
             word
-            for word, plain in self._plain_words.items()
-            if any(plain in text and (not self.whole_words or _has_phrase(text, plain)) for text in readings)
-            and (plain.strip("-'\"") or word.strip() in output.text)  # to ban an em dash is not to ban hyphens
+            for word, form in self._plain_words.items()
+            if any(form in text and (not self.whole_words or _has_phrase(text, form)) for text in readings)
+            and (form.strip("-'\"") or word.strip() in output.text)  # to ban an em dash is not to ban hyphens
         ]
         if found:
             return Verdict("fail", f"the output has the blocked {listed(found)}")
@@ -204,7 +203,7 @@ class Blocklist(TextCheck):
 
 def _plain(text: str) -> str:
     """Without the differences that a reader would not count: case, spacing and typography."""
-    return " ".join(as_typed(unicodedata.normalize("NFKC", unescaped(text))).casefold().split())
+    return " ".join(folded(plain(text)).split())
 
 
 def _visible(phrases: list[str] | None) -> list[str] | None:

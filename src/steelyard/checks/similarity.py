@@ -1,16 +1,17 @@
 """How near an answer is to the expected one, from 0 to 1: by words, by characters, or by meaning."""
 
-import re
 import string
-import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
 from steelyard.checks.base import Grade, Graders, MeasureCheck, ReadsText, Sources
+from steelyard.checks.numbers import numbers_in
+from steelyard.checks.typography import folded, plain
 from steelyard.core.case import Case, as_text
 from steelyard.core.options import Text
 from steelyard.core.output import Output
@@ -19,34 +20,38 @@ from steelyard.core.verdict import Verdict
 # These scripts put no spaces between words, so each character is a token.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _ASCII_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_ARTICLES = ("a", "an", "the")
 _CHRF_ORDERS, _CHRF_BETA = range(1, 7), 2
 
 NO_EXPECTED = Verdict("skipped", "the case has no `expected`")
 
 
 def token_f1(answer: str, expected: str) -> float:
-    """As SQuAD's script has it: case, punctuation and English articles do not count."""
+    """As SQuAD's script has it, case, punctuation and English articles do not count. A number counts by its value."""
     import re2
 
-    def tokens(text: str) -> Counter[str]:
-        bare = re2.sub(r"\pP", "", text.lower().translate(_ASCII_PUNCTUATION))
-        return Counter(_tokens(re.sub(r"\b(?:a|an|the)\b", " ", bare), r"^\s\pZ"))
+    def words(text: str) -> list[str]:
+        return _tokens(re2.sub(r"\pP", "", text.translate(_ASCII_PUNCTUATION)), r"^\s\pZ")
 
-    given, wanted = tokens(answer), tokens(expected)
-    if not (given and wanted):  # as with the choice "A": nothing is left to compare but the texts
-        return float(answer.strip().lower() == expected.strip().lower())
+    given, wanted = (Counter(_with_numbers(text, words)) for text in (answer, expected))
+    if all(tokens.keys() - _ARTICLES for tokens in (given, wanted)):  # the choice "A" is no article
+        for article in _ARTICLES:
+            del given[article], wanted[article]
+    if not (given or wanted):  # nothing but punctuation
+        return float(answer.strip() == expected.strip())
     return 2 * (given & wanted).total() / (given.total() + wanted.total())
 
 
 def rouge_l(answer: str, expected: str) -> float:
-    """The F1 of the longest common subsequence of words, without stemming."""
-    given, wanted = (_tokens(text.lower(), r"\p{L}\p{M}\p{N}") for text in (answer, expected))
+    """The F1 of the longest common subsequence of words, without stemming. A number counts by its value."""
+    words = partial(_tokens, characters=r"\p{L}\p{M}\p{N}")
+    given, wanted = (list(_with_numbers(text, words)) for text in (answer, expected))
     return 2 * _longest_common(given, wanted) / (len(given) + len(wanted) or 1)
 
 
 def chrf(answer: str, expected: str) -> float:
     """As sacreBLEU has it by default, divided by 100."""
-    texts = ["".join(text.split()) for text in (answer, expected)]
+    texts = ["".join(plain(text).split()) for text in (answer, expected)]
     shares = []
     for order in _CHRF_ORDERS:
         given, wanted = (Counter(text[at : at + order] for at in range(len(text) - order + 1)) for text in texts)
@@ -55,6 +60,17 @@ def chrf(answer: str, expected: str) -> float:
             shares.append((common / given.total(), common / wanted.total()))
     precision, recall = (sum(share[side] for share in shares) / (len(shares) or 1) for side in (0, 1))
     return (1 + _CHRF_BETA**2) * precision * recall / (_CHRF_BETA**2 * precision + recall or 1)
+
+
+def _with_numbers(text: str, words: Callable[[str], list[str]]) -> Iterator[str]:
+    """The text's tokens in order: each number's value, with its sign and its point, and the `words` between them."""
+    text, place = folded(plain(text)), 0
+    for number in numbers_in(text):
+        if number.kind != "name":
+            yield from words(text[place : number.start])
+            yield number.value
+            place = number.end
+    yield from words(text[place:])
 
 
 def _tokens(text: str, characters: str) -> list[str]:
@@ -101,7 +117,7 @@ class Similarity(ReadsText, MeasureCheck):
         return self
 
     def measure(self, case: Case, output: Output) -> float | Verdict:
-        answer, *expected = (unicodedata.normalize("NFC", text) for text in (output.text, *expected_texts(case)))
+        answer, expected = output.text, expected_texts(case)
         return max(_BY_TEXT[self.method](answer, text) for text in expected) if expected else NO_EXPECTED
 
     def verdict_in(self, case: Case, output: Output, sha256: Callable[[str], str | None]) -> Verdict | None:  # type: ignore[override]

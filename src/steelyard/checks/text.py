@@ -7,10 +7,11 @@ from typing import Literal, Self
 from pydantic import JsonValue, field_validator, model_validator
 
 from steelyard.checks.base import TextCheck
-from steelyard.checks.mentions import amounts_in, mentions, number_in
+from steelyard.checks.mentions import mentions
 from steelyard.checks.mismatches import Comparer, described
+from steelyard.checks.numbers import amounts_in, number_in
 from steelyard.checks.patterns import compile_pattern, search
-from steelyard.checks.typography import as_typed
+from steelyard.checks.typography import as_typed, folded
 from steelyard.checks.values import Count, Phrase, Phrases, comparable, identity, listed, parse_json, shown
 from steelyard.core.case import Case, as_text
 from steelyard.core.errors import SampleError
@@ -52,8 +53,8 @@ class ContainsExpected(TextCheck):
             return Verdict("skipped", "the case has no `expected`")
         found = [item for item in wanted if mentions(output.text, item, whole_words=self.whole_words)]
         verdict = _presence(wanted, found, self.match, output)
-        text = output.text.casefold()
-        if verdict.status == "fail" and any(item.casefold() in text for item in wanted if item not in found):
+        missing = [item for item in wanted if item not in found]
+        if verdict.status == "fail" and any(folded(item) in folded(output.text) for item in missing):
             return Verdict("fail", f"{verdict.reason}, except as a part of another word or number")
         return verdict
 

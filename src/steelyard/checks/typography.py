@@ -1,8 +1,12 @@
-"""Differences between texts that a reader would not count."""
+"""Differences between texts that a reader would not count. Every check that reads words normalises them here.
+
+`plain` gives the usual characters and `folded` drops letter case. Neither drops a sign, a decimal point or a word.
+"""
 
 import json
 import re
 import unicodedata
+from collections.abc import Mapping
 
 # Scripts in which nothing marks where a word ends. Korean has spaces, but joins particles to its words.
 _UNSPACED = r"\u0e00-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
@@ -21,19 +25,20 @@ _TYPED = {
     "Е": "Ё",
     "": "\xad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff",
 }
-_AS_TYPED = {ord(variant): usual for usual, variants in _TYPED.items() for variant in variants}
+_AS_TYPED = {variant: usual for usual, variants in _TYPED.items() for variant in variants}
 # NFKC alone would make 5² into 52, 1½ into 11/2, № into the word "No", and a Chinese list into a decimal.
-_KEPT_APART = {ord(sign): f" {sign}" for sign in "¼½¾⅓⅔⅛⅜⅝⅞™"} | {ord("№"): "#", ord("，"): ", "}
+_KEPT_APART = {sign: f" {sign}" for sign in "¼½¾⅓⅔⅛⅜⅝⅞™"} | {"№": "#", "，": ", "}
 _RAISED = re.compile("[⁻⁰¹²³⁴-⁹]+")
 _OTHER_DIGIT = re.compile(r"[^\D0-9]")
 
 _STARTS_AS_JSON = re.compile(r'\s*(?:```\w*\s*)?(?:\{\s*"|\[\s*["{\[])')
 _ESCAPES = re.compile(r'(?:\\(?:["\\/nrt]|u(?!000)[0-9a-fA-F]{4}))+')
 
+_TAG = re.compile("</?(?:b|i|u|em|strong|code|mark)>")
 _MARKUP = re.compile(
-    r"""(?=[*_`~<\\])(?:
-      (?<![\w*`~])(?:[*_`]{1,3}|~~)(?=[^\s*_`]) | (?<=[^\s*_`])(?:[*_`]{1,3}|~~)(?![\w*`~(])
-    | </?(?:b|i|u|em|strong|code|mark)> | \\(?=[$%]) )""",
+    rf"""(?=[*_`~<\\])(?:
+      (?<![\w*`~])(?:[*_`]{{1,3}}|~~)(?=[^\s*_`]) | (?<=[^\s*_`])(?:[*_`]{{1,3}}|~~)(?![\w*`~(])
+    | {_TAG.pattern} | \\(?=[$%]) )""",
     re.VERBOSE,
 )
 _SIGNS_OF_MARKUP = frozenset("*_`~<\\")
@@ -41,7 +46,20 @@ _SIGNS_OF_MARKUP = frozenset("*_`~<\\")
 
 def as_typed(text: str) -> str:
     """With the spaces, quotes and hyphens of a keyboard, and е for ё."""
-    return text if text.isascii() else unicodedata.normalize("NFC", text).translate(_AS_TYPED)
+    return text if text.isascii() else _replaced(unicodedata.normalize("NFC", text), _AS_TYPED)
+
+
+def _replaced(text: str, characters: Mapping[str, str]) -> str:
+    """Like `str.translate`, which is many times slower on long text that is not ASCII."""
+    for old, new in characters.items():
+        if old in text:
+            text = text.replace(old, new)
+    return text
+
+
+def folded(text: str) -> str:
+    """Without letter case. Unicode alone would leave a second dot on the i of the Turkish İ."""
+    return text.casefold().replace("i\u0307", "i")
 
 
 def unescaped(text: str) -> str:
@@ -51,17 +69,23 @@ def unescaped(text: str) -> str:
 
 def plain(text: str) -> str:
     """`as_typed`, and with ordinary letters and digits for wide, joined or raised ones, and 0 to 9 for all digits."""
-    text = unescaped(text)
+    text = as_typed(unescaped(text))
     if not text.isascii():
-        text = _RAISED.sub(r"^\g<0>", as_typed(text).translate(_KEPT_APART))
+        text = _RAISED.sub(r"^\g<0>", _replaced(text, _KEPT_APART))
         text = as_typed(unicodedata.normalize("NFKC", text)).replace("\u2044", "/")
         text = _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text)
-    return text.replace("{,}", ",").replace("\\,", " ")  # LaTeX's thousands
+    is_latex = "{" in text or "\\" in text
+    return text.replace("{,}", ",").replace("\\,", " ") if is_latex else text  # its marks between thousands
 
 
 def without_markup(text: str) -> str:
     """Without the emphasis of Markdown and HTML. The stars of `2*3` and of a bullet are no emphasis."""
     return _MARKUP.sub("", text)
+
+
+def without_tags(text: str) -> str:
+    """Without the emphasis of HTML, the only markup that can stand inside a word."""
+    return _TAG.sub("", text) if "<" in text else text
 
 
 def may_be_markup(text: str) -> bool:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, Field
 
+from steelyard.checks.typography import folded
 from steelyard.core.errors import SampleError
 from steelyard.core.hashes import no_constant
 from steelyard.core.options import Text, Texts
@@ -40,7 +41,7 @@ def recorded(evidence: T | None, field: str) -> T:
 
 def comparable(text: str, ignore_case: bool) -> str:
     """A letter is the same whether it is stored whole or as a base and an accent."""
-    return unicodedata.normalize("NFC", text.casefold() if ignore_case else text)
+    return unicodedata.normalize("NFC", folded(text) if ignore_case else text)
 
 
 def parse_json(text: str) -> Any:

@@ -5,22 +5,14 @@ To correct a check's verdicts in a later release, raise REVISION and give the ch
 a hash in another way, raise it too, and add the old value to `Setup.former_hashes` in `config/records.py`.
 """
 
-REVISION = 1
+REVISION = 2
 """Runs of the first release hold none, and count as 0."""
 
-CORRECTED = dict.fromkeys(
-    (
-        "contains_expected",
-        "contains",
-        "exact_match",
-        "blocklist",
-        "refusal",
-        "no_secrets",
-        "not_empty",
-        "protected_paths",
-    ),
-    1,
-)
+CORRECTED = {
+    "no_secrets": 1,
+    **dict.fromkeys(("contains_expected", "contains", "exact_match", "regex", "not_empty", "blocklist", "refusal"), 2),
+    **dict.fromkeys(("similarity", "fields", "classification", "protected_paths"), 2),
+}
 """For each kind of check, the last revision in which the same output could get another verdict."""
 
 QUOTED_REFUSALS = 1

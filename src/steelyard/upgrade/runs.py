@@ -20,10 +20,10 @@ from steelyard.core.case import Case
 from steelyard.core.output import Output
 from steelyard.core.revisions import CORRECTED, PARSED_JSON, QUOTED_REFUSALS
 from steelyard.core.run import CaseRecord, Planned, Run, Sample, Setup
-from steelyard.core.verdict import Status
+from steelyard.core.verdict import Verdict, check_of, with_parts_listed
 from steelyard.core.words import counted, some
 
-_SCORED = ("pass", "fail")
+_GRADED = ("pass", "fail", "measured")
 
 
 @dataclass(frozen=True)
@@ -150,18 +150,20 @@ class _Regrading:
     def regraded(self, *, reread: bool) -> CaseRecord:
         """`reread` says that the case's row is read in another way now, so that any check may see something else."""
         samples, read = self.before.samples, self.answers.reread
-        names = [name for name in dict.fromkeys(n for one in samples for n in one.verdicts) if self._is_same(name)]
+        given = dict.fromkeys(name for sample in samples for name in sample.verdicts)
+        names = [name for name in given if name in self.restated.run.setup.checks and self._is_same(name)]
         corrected = [name for name in names if reread or self._is_corrected(name)]
         kept = self.answers.before(self.before.id) if corrected or read else []
         graded = []
         for sample, text in zip_longest(samples, kept if len(kept) == len(samples) else []):
             answer = read(text) if read and text else text
-            due = (name for name in (corrected if answer == text else names) if name in sample.verdicts)
-            verdicts = {name: self._verdict(name, sample, answer, shortened=answer != text) for name in due}
-            graded.append(replace(sample, verdicts=sample.verdicts | verdicts, score=self._score(sample)))
+            anew = replace(sample, score=self._score(sample))
+            for name in corrected if answer == text else names:
+                if sample.verdicts.get(name) in _GRADED:
+                    anew = self._with_results(anew, name, self._graded(name, sample, answer, shortened=answer != text))
+            graded.append(anew)
         for name in names:
-            pairs = [(a.verdicts.get(name), b.verdicts.get(name)) for a, b in zip(samples, graded, strict=True)]
-            if changed := sum(a != b for a, b in pairs):
+            if changed := sum(_result(a, name) != _result(b, name) for a, b in zip(samples, graded, strict=True)):
                 self.restated.corrected[name] += changed
         return replace(self.before, samples=tuple(graded))
 
@@ -192,23 +194,44 @@ class _Regrading:
             return isinstance(check.function, Hashable) and check.function in self.given_json
         return CORRECTED.get((check or self.setup.checks[name]).kind, 0) > self.restated.run.setup.revision
 
-    def _verdict(self, name: str, sample: Sample, text: str | None, *, shortened: bool) -> Status:
+    def _graded(self, name: str, sample: Sample, text: str | None, *, shortened: bool) -> Sample:
+        """A sample that holds what today's check says of this one's answer; the sample itself if that is unknown."""
         was, check = sample.verdicts[name], self.checks.get(name)
-        if was not in _SCORED:
-            return was
         texts = self.answers.today(self.now.id) if shortened else []
         for twin, said in zip_longest(self.now.samples, texts):
             same = twin.output_hash == sample.output_hash or (shortened and said == text)
-            if same and (status := twin.verdicts.get(name)) and status in _SCORED:
-                return status
+            if same and twin.verdicts.get(name) in _GRADED:
+                return twin
         if check and check.kind == "no_secrets" and was == ("pass" if check.negate else "fail"):
-            return was  # what it found was masked, or lay in a field that is not kept
-        whole = text is not None and is_whole(text)
-        # Only the text is kept. That is all that the corrected checks read, and all that a model's reply holds.
-        if whole and self.case and isinstance(check, CodeCheck) and (shortened or check.kind in CORRECTED):
-            status = check.verdict(self.case, Output(output=text)).status
-            if status in _SCORED:
-                return status
+            return sample  # what it found was masked, or lay in a field that is not kept
+        # Only the text is kept. A check that reads any other evidence ends in an error without it.
+        is_due = check is not None and not check.model_names() and (shortened or check.kind in CORRECTED)
+        if is_due and isinstance(check, CodeCheck) and self.case and text is not None and _is_enough(text, check):
+            verdicts = with_parts_listed({name: check.verdict(self.case, Output(output=text))})
+            if verdicts[name].status in _GRADED:
+                return _sample_with(verdicts)
         if self.now.samples:
             self.restated.unknown[name] += 1
-        return was
+        return sample
+
+    def _with_results(self, sample: Sample, name: str, source: Sample) -> Sample:
+        """The sample with the source's verdicts and numbers, for the check and for the parts that both have."""
+        checks = self.restated.run.setup.checks
+        own = [each for each in sample.verdicts if each in source.verdicts and check_of(each, checks) == name]
+        verdicts = sample.verdicts | {each: source.verdicts[each] for each in own}
+        values = sample.values | {each: source.values[each] for each in own if each in source.values}
+        return replace(sample, verdicts=verdicts, values=values)
+
+
+def _is_enough(text: str, check: Check) -> bool:
+    """Whether the text that was kept is all that the check read. The JSON may have been a field beside the text."""
+    return is_whole(text) and check.turn is None and (check.kind != "fields" or "{" in text)
+
+
+def _sample_with(verdicts: dict[str, Verdict]) -> Sample:
+    values = {name: verdict.value for name, verdict in verdicts.items() if verdict.value is not None}
+    return Sample({name: verdict.status for name, verdict in verdicts.items()}, values=values)
+
+
+def _result(sample: Sample, name: str) -> tuple[object, object]:
+    return sample.verdicts.get(name), sample.values.get(name)

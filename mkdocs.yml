@@ -23,7 +23,14 @@ markdown_extensions:
 nav:
   - Home: index.md
   - Guide:
+      - guide/concepts.md
       - guide/tutorial.md
+      - guide/your-feature.md
+      - guide/cases.md
+      - guide/checks.md
+      - guide/baseline.md
+      - guide/ci.md
+      - guide/red.md
   - Recipes:
       - By kind of feature:
           - recipes/kinds.md

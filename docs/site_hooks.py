@@ -39,8 +39,8 @@ def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
         address = OUTSIDE.get(target) or OUTSIDE.get(target / "README.md")
         if address:
             target = DOCS / address
-        elif not target.is_relative_to(DOCS):
-            return link["text"]  # source code, which the site does not hold
+        elif target.is_dir() or not target.is_relative_to(DOCS):
+            return link["text"]  # a folder or source code, for which the site has no page
         path = Path(os.path.relpath(target, (DOCS / page.file.src_uri).parent)).as_posix()
         return f"[{link['text']}]({path}{link['anchor'] or ''})"
 

@@ -1,12 +1,9 @@
 """The manual's commands, suites and links are real."""
 
-import os
-import pty
 import re
 import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import typer
@@ -16,7 +13,6 @@ from steelyard import Suite
 from steelyard.cli.app import app
 from steelyard.config.checks import parse_checks
 from steelyard.config.environment import expand
-from support.llm import LlmServer, verdict
 from support.shared import ROOT
 from support.suites import numbered
 
@@ -116,25 +112,30 @@ def test_the_python_page_runs(project):
     assert "c0 an answer []" in subprocess.check_output([sys.executable, "-c", script], cwd=project.folder, text=True)
 
 
-def test_the_tutorial_goes_as_it_says(project):
-    keyboard, terminal = pty.openpty()
-    os.write(keyboard, b"\n")
-    author = {f"GIT_{role}_{part}": "tester" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    with LlmServer(lambda body: verdict(True) if "response_format" in body else "I don't know.") as server:
-        env = os.environ | author | {"PATH": path, "USER": "tester", "GIT_CONFIG_GLOBAL": os.devnull}
-        env |= {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "stub"}
-        for language, text in blocks(ROOT / "docs/guide/tutorial.md", "sh", "diff", "yaml"):
-            if language == "yaml":
-                project.write("steelyard.yaml", text)
-            elif language == "diff":
-                old, new = (line[1:] for line in text.splitlines())
-                project.write("bot.py", (project.folder / "bot.py").read_text().replace(old, new))
-            for line in text.splitlines() if language == "sh" else ():
-                done = subprocess.run(
-                    line, shell=True, cwd=project.folder, env=env, stdin=terminal, capture_output=True
-                )
-                assert done.returncode == int(line.endswith("# exits 1")), (line, done.stdout, done.stderr)
-    for descriptor in (keyboard, terminal):
-        os.close(descriptor)
-    assert server.requests
+STAND_IN_APP = """
+    from types import SimpleNamespace as Record
+
+    route = lambda text: "billing"
+    read_invoice = lambda text: {"total": 12.5, "due": "5 March 2024"}
+    search = lambda question, k: [Record(id="refunds", text="Refunds are open for 30 days.")]
+    write = lambda question, passages: passages[0].text
+    summarise = lambda text: "The council approved the bridge."
+    mark = lambda question, answer: (2, "It does not mention cooling.")
+
+    def run_agent(text):
+        calls = [{"id": name, "type": "function", "function": {"name": name, "arguments": "{}"}}
+                 for name in ("find_order", "refund")]
+        return [{"role": "assistant", "tool_calls": calls}, {"role": "assistant", "content": "Refunded."}]
+"""
+
+
+@pytest.mark.parametrize("kind", range(6))
+def test_the_recipe_for_each_kind_of_feature_passes_its_case(project, kind):
+    page = ROOT / "docs/recipes/kinds.md"
+    for language, name in {"json": "cases.jsonl", "python": "adapter.py", "yaml": "steelyard.yaml"}.items():
+        project.write(name, blocks(page, language)[kind][1])
+    project.write("app.py", STAND_IN_APP)
+    project.write("docs/refunds.md", "Refunds are open for 30 days.")
+    done = project.run("--repeats", "1")
+    assert done.code == 0, done.text
+    assert [name for name, check in done.document["checks"].items() if check["failed"]] == []

@@ -31,6 +31,7 @@ nav:
       - guide/baseline.md
       - guide/ci.md
       - guide/red.md
+      - guide/improve.md
   - Recipes:
       - By kind of feature:
           - recipes/kinds.md

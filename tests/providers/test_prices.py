@@ -1,8 +1,8 @@
 import genai_prices
 import pytest
 
+from steelyard.formats.parts import Tokens
 from steelyard.providers.cost import list_prices
-from steelyard.providers.replies import Tokens
 from support.llm import Answer
 
 CACHED = Answer("ok", input_tokens=1000, cached_tokens=800, output_tokens=100)

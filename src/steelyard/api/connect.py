@@ -9,9 +9,9 @@ from steelyard.core.calls import Call, keeping_ledger
 from steelyard.core.case import Case, as_text
 from steelyard.core.errors import SampleError, SteelyardError, describe
 from steelyard.core.protocols import Request
+from steelyard.formats.parts import Tokens
 from steelyard.providers.embeddings import Cosines
 from steelyard.providers.model import Model
-from steelyard.providers.replies import Tokens
 from steelyard.runner.attempts import LiveAttempts
 from steelyard.runner.depth import fixed_repeats
 from steelyard.runner.session import Session

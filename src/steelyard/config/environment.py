@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from dotenv import dotenv_values
+from dotenv.main import DotEnv
 
 from steelyard.files.text import read_text
 from steelyard.files.yaml import Place
@@ -26,7 +26,8 @@ class Environment:
 def read_environment(folder: Path) -> Environment:
     """The process's variables, over those of the folder's `.env`. The process's own are left as they are."""
     path = folder / ".env"
-    written = dotenv_values(stream=io.StringIO(read_text(path))) if path.is_file() else {}
+    # As in load_dotenv(), the environment wins inside ${...} too. In dotenv_values() it does not.
+    written = DotEnv(None, io.StringIO(read_text(path)), override=False).dict() if path.is_file() else {}
     defaults = {name: value for name, value in written.items() if value is not None}
     return Environment(defaults | dict(os.environ), tuple(defaults))
 

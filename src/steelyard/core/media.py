@@ -4,14 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from steelyard.core.hashes import short_digest
+from steelyard.formats.media import is_image, is_media, url_of
 
 Part = dict[str, Any]
 
-_IMAGES = ("image", "image_url", "input_image", "computer_screenshot")
-_OTHERS = ("input_audio", "input_file", "video_url")
-# A tool may well return an object of one of these types that is only data.
-_WITH_PAYLOAD = ("file", "document", "audio", "video")
-_PAYLOADS = ("file_data", "file_id", "base64", "source_type")
+_HOLDERS = ("content", "parts", "output", "toolResult")
 
 
 def media_part(url: str) -> Part:
@@ -21,17 +18,9 @@ def media_part(url: str) -> Part:
     return {"type": "image_url", "image_url": {"url": url}}
 
 
-def is_media(part: object) -> bool:
-    if not isinstance(part, dict):
-        return False
-    if part.get("type") in _WITH_PAYLOAD:
-        return isinstance(part.get("source", part.get("file")), dict) or any(key in part for key in _PAYLOADS)
-    return part.get("type") in _IMAGES + _OTHERS
-
-
 def media_label(part: Part) -> str:
     """Stands for it in a text."""
-    return f"[{'image' if part['type'] in _IMAGES else 'file'} {short_digest(url_of(part) or part)[:12]}]"
+    return f"[{'image' if is_image(part) else 'file'} {short_digest(url_of(part) or part)[:12]}]"
 
 
 def media_in(content: object) -> Iterator[Part]:
@@ -40,21 +29,4 @@ def media_in(content: object) -> Iterator[Part]:
         for item in content:
             yield from media_in(item)
     elif isinstance(content, dict):
-        yield from [content] if is_media(content) else media_in([content.get("content"), content.get("output")])
-
-
-def url_of(part: Part) -> str | None:
-    """What `media_part` takes. None for what cannot be passed on, such as sound or a file that a provider keeps."""
-    match part:
-        case {"image_url": {"url": str(url)} | str(url)} | {"file": {"file_data": str(url)}} | {"file_data": str(url)}:
-            pass
-        case {"source": {"type": "base64", "media_type": kind, "data": data}}:
-            url = f"data:{kind};base64,{data}"
-        case {"mime_type": kind, "base64": data} | {"mime_type": kind, "data": data}:  # LangChain's
-            url = f"data:{kind};base64,{data}"
-        case {"source": {"url": str(url)}} | {"url": str(url)}:
-            pass
-        case _:
-            return None
-    can_be_fetched = part.get("type") in _IMAGES and url.startswith(("https://", "http://"))
-    return url if can_be_fetched or url.startswith(("data:image/", "data:application/pdf")) else None
+        yield from [content] if is_media(content) else media_in([content.get(key) for key in _HOLDERS])

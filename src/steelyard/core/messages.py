@@ -1,36 +1,33 @@
 """A transcript's messages, in any provider's form, read as steps: who said what, each tool call and each result."""
 
-import json
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeGuard
 
 from steelyard.core.case import as_text
 from steelyard.core.errors import SampleError
-from steelyard.core.hashes import no_constant, normalized, short_digest
-from steelyard.core.media import is_media, media_label
+from steelyard.core.hashes import normalized, short_digest
+from steelyard.core.media import media_label
 from steelyard.core.personal import mask_customer
+from steelyard.formats.media import is_media
+from steelyard.formats.messages import is_message, read_message, read_part
+from steelyard.formats.openai import read_listed_call
+from steelyard.formats.parts import Part
 
 Message = dict[str, Any]
 UNREAD_CALL: Message = {"name": None, "arguments": None}
+"""Stands in `actions` for what could be any call. Its `unread`, if it has one, names what was met."""
 
-_ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system", "function": "tool"}
-_LANGCHAIN_TYPES = ("human", "ai", "system", "tool")
 _BRIEF_RESULT, _BRIEF_WORDS = 300, 2000
-_THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
-_WRAPPED = {
-    **dict.fromkeys(("functionCall", "function_call", "toolUse"), "tool_use"),
-    **dict.fromkeys(("functionResponse", "function_response", "toolResult"), "tool_result"),
-}
-"""Gemini and Bedrock give a block no type, and put it under one of these keys."""
-_OF_A_CALL = re.compile(r"(tool|function)[-_]?(call|use|invocation|request)s?$|^tool-|-tool$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
     kind: str
-    """`user`, `assistant` or `system` for words; `call` or `result` for a tool."""
+    """`user`, `assistant` or `system` for words; `call` or `result` for a tool.
+
+    `unknown` is a part that was not understood, which could be words or a call. `cut` follows words that broke off.
+    """
     text: str = ""
     tool: str | None = None
     arguments: Any = None
@@ -40,6 +37,8 @@ class Step:
 
     It was still attempted, so it counts against a check that forbids it, and not for one that wants it.
     """
+    met: str = field(default="", compare=False)
+    """Names what was not understood."""
 
     @property
     def caption(self) -> str:
@@ -68,171 +67,156 @@ class Step:
 
 
 def is_transcript(value: object) -> TypeGuard[list[Message]]:
-    return isinstance(value, list) and bool(value) and all(isinstance(one, dict) and _role(one) for one in value)
+    return isinstance(value, list) and all(isinstance(one, dict) for one in value) and any(map(is_message, value))
 
 
 def read_steps(messages: Sequence[Message]) -> list[Step]:
-    """Reads the forms of OpenAI, Anthropic, Gemini, Bedrock, LangChain and the AI SDK. Other calls have no `tool`."""
-    tools: dict[str, str | None] = {}  # by the call's id, which is all that a result may have
-    return [step for message in messages for step in _steps(message, tools)]
+    """Reads every dialect in `formats/`. A call that could not be read has no `tool`."""
+    transcript, was_piece = _Transcript(), False
+    for said in map(read_message, messages):
+        transcript.is_open = was_piece and said.is_piece
+        for part in said.parts or [Part("text", "")] * bool(said.role):
+            transcript.add(said.role or "assistant", part)
+        was_piece = said.is_piece
+    return transcript.steps
 
 
 def actions_in(steps: Sequence[Step]) -> list[str | dict[str, Any]]:
-    """A result shows that a call was made, even where the transcript has lost the call."""
+    """The calls. A result shows that a call was made, even where the transcript has lost the call."""
     actions: list[str | dict[str, Any]] = []
     called, unanswered = set(), 0
     for step in steps:
-        if step.kind == "call":
+        if step.kind in ("call", "unknown"):
             called.add(step.tool)
             unanswered += 1
-            actions.append({"name": step.tool, "arguments": step.arguments})
+            actions.append(_action(step))
         elif step.kind == "result":
-            if not unanswered and (step.tool is None or step.tool not in called):
-                actions.append({"name": step.tool, "arguments": None})
-            unanswered = max(unanswered - 1, 0)
+            is_lost = not unanswered if step.tool is None else step.tool not in called
+            if is_lost:
+                actions.append(_action(replace(step, met="a tool's result without its call")))
+            unanswered = max(unanswered - (not is_lost), 0)
     return actions
 
 
+def _action(step: Step) -> Message:
+    if step.tool is None:
+        return unread_call(step.met)
+    return {"name": step.tool, "arguments": step.arguments} | ({"error": True} if step.failed else {})
+
+
+def unread_call(met: str) -> Message:
+    return UNREAD_CALL | {"unread": met}
+
+
+def refuse_unread(action: str | Message) -> None:
+    """Raise SampleError for an entry of `actions` that stands for something that was not understood."""
+    if isinstance(action, dict) and action.items() >= UNREAD_CALL.items():
+        met = action.get("unread") or "a turn's `messages`"
+        raise SampleError(
+            f"the tool calls are not known, because this could not be read: {met}. "
+            "Record them in a form that the manual lists, or give `actions` yourself"
+        )
+
+
 def last_answer(steps: Sequence[Step]) -> str:
-    return next((step.text for step in reversed(steps) if step.kind == "assistant"), "")
+    """The assistant's last words. An agent that stopped at a tool's result has none, whatever it said before."""
+    return next((step.text for step in reversed(_last_reply(steps)) if step.kind == "assistant"), "")
+
+
+def doubt_about_answer(steps: Sequence[Step]) -> str | None:
+    """What was met that leaves the last answer unknown."""
+    reply = _last_reply(steps)
+    doubts = (step for step in reply if step.kind == "unknown" or (step.kind == "cut" and step is reply[-1]))
+    return next((step.met for step in doubts), None)
+
+
+def unknown_answer(met: str) -> SampleError:
+    return SampleError(f"the answer is not known, because of {met}. Mend the cause, or give `output` yourself")
+
+
+def _last_reply(steps: Sequence[Step]) -> list[Step]:
+    """All that the assistant did after it last heard from the user or a tool."""
+    reply: list[Step] = []
+    for step in reversed(steps):
+        if step.kind == "result" or (step.kind == "user" and reply):
+            break
+        if step.kind not in ("user", "system"):
+            reply.append(step)
+    return reply[::-1]
 
 
 def has_reply(steps: Sequence[Step]) -> bool:
-    return any(step.kind in ("assistant", "call") for step in steps)
+    return any(step.kind in ("assistant", "call", "unknown", "cut") for step in steps)
 
 
 def read_call(entry: str | Message) -> Step:
     """A tool's name, `{name, arguments}`, or a call as a provider gives it. `tool` is None if it names none."""
     if isinstance(entry, str):
         return Step("call", tool=entry)
-    call = next((entry[key] for key in ("function", "custom") if isinstance(entry.get(key), dict)), entry)
-    arguments = next((call[key] for key in ("arguments", "input", "args", "kwargs") if key in call), None)
-    name = call.get("name")
-    tool = name if isinstance(name, str) else None
-    return Step("call", tool=tool, arguments=_decoded(arguments), failed=bool(entry.get("error")))
+    call = read_listed_call(entry)
+    return Step("call", tool=call.tool, arguments=call.value, failed=call.failed)
 
 
-def refuse_unread(action: str | Message) -> None:
-    """Raise SampleError for an entry of `actions` that stands for something that was not understood."""
-    if action == UNREAD_CALL:
-        raise SampleError(
-            "the transcript has a tool call that could not be read, or a result without its call. "
-            "Return the messages whole, in OpenAI's or Anthropic's form, or give `actions` yourself"
-        )
+class _Transcript:
+    """Steps as they are gathered. Pieces of text are joined, and each result is tied to its call."""
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.is_open = False
+        """Whether more words belong to the last step."""
+        self._after_media = False
+        self._waiting: list[tuple[int, Part]] = []
+        """The calls that have no result yet, each with its place in `steps`."""
+        self._tools: dict[str | None, str | None] = {}
+        """By the id of every call so far."""
+
+    def add(self, role: str, part: Part) -> None:
+        if part.kind == "call":
+            self._waiting.append((len(self.steps), part))
+            self._tools[part.id] = part.tool
+            self.steps.append(Step("call", part.met, part.tool, part.value, part.failed, part.met))
+        elif part.kind == "result":
+            self._add_result(part)
+        elif part.kind == "cut" or (part.kind == "unknown" and role == "assistant"):
+            self.steps.append(Step(part.kind, part.met if part.value is None else as_text(part.value), met=part.met))
+        else:
+            self._add_words(role, part)
+
+    def _add_words(self, role: str, part: Part) -> None:
+        words, stands_apart = _words(part), part.kind != "text"
+        if self.is_open and self.steps[-1].kind == role:
+            earlier = self.steps.pop().text
+            # A model's text is split anywhere, as at a citation. A person's parts are paragraphs.
+            is_seamless = not (earlier and words) or (role == "assistant" and not (stands_apart or self._after_media))
+            words = earlier + ("" if is_seamless else "\n") + words
+        elif not words and self.is_open:
+            return
+        self.steps.append(Step(role, words))
+        self.is_open, self._after_media = True, stands_apart
+
+    def _add_result(self, result: Part) -> None:
+        by_id = [pair for pair in self._waiting if result.id and pair[1].id == result.id]
+        by_name = [
+            pair for pair in self._waiting if not (result.id and pair[1].id) and result.tool in (None, pair[1].tool)
+        ]
+        tool = (self._tools.get(result.id) if result.id else None) or result.tool
+        if answered := next(iter(by_id or by_name), None):
+            self._waiting.remove(answered)
+            if result.failed:
+                self.steps[answered[0]] = replace(self.steps[answered[0]], failed=True)
+        text = _result_text(result.value)
+        self.steps.append(Step("result", f"(error) {text}" if result.failed else text, tool, failed=result.failed))
 
 
-def _decoded(arguments: Any) -> Any:
-    if not isinstance(arguments, str):
-        return arguments
-    try:
-        return json.loads(arguments.strip() or "{}", parse_constant=no_constant)
-    except (ValueError, RecursionError):
-        return arguments
-
-
-def _role(message: Message) -> str | None:
-    kind = message.get("type")
-    role = message.get("role") or (kind if kind in _LANGCHAIN_TYPES else None)
-    if isinstance(role, str):
-        return _ROLES.get(role.lower(), role.lower())
-    return "assistant" if _is_call(message) or kind in _THOUGHTS else "tool" if _is_result(message) else None
-
-
-def _is_call(block: Message) -> bool:
-    return str(block.get("type")).endswith(("tool_use", "_call"))
-
-
-def _is_result(block: Message) -> bool:
-    return str(block.get("type")).endswith(("tool_result", "_call_output"))
-
-
-def _steps(message: Message, tools: dict[str, str | None]) -> Iterator[Step]:
-    role = _role(message) or ""
-    content = message.get("content") or message.get("parts") or message.get("blocks") or message.get("refusal") or []
-    blocks = [_typed(block) for block in (content if isinstance(content, list) else [content])]
-    if role == "tool":
-        results = [block for block in blocks if isinstance(block, dict) and _is_result(block)]
-        yield from (_result(block, tools) for block in results or [message])
-        return
-    if message.get("type") in _THOUGHTS:
-        return
-    steps: list[Step] = []
-    ids = []
-    for block in [message] if _is_call(message) else blocks:
-        if isinstance(block, dict) and _is_call(block):
-            ids.append(block.get("id"))
-            steps.append(_call(block, tools))
-        elif isinstance(block, dict) and _is_result(block):
-            steps.append(_result(block, tools))
-        elif role == "assistant" and _hides_call(block):
-            steps.append(Step("call", as_text(block)))
-        elif words := _words(block):
-            earlier = steps.pop().text + "\n" if steps and steps[-1].kind == role else ""
-            steps.append(Step(role, earlier + words))
-    for call in _listed_calls(message):
-        if call.get("id") is None or call["id"] not in ids:  # LangChain lists Anthropic's blocks a second time
-            steps.append(_call(call, tools))
-    if role == "assistant" and all(step.kind != "call" for step in steps):
-        parts = message.get("parts") if message.get("content") else None  # some forms have both
-        places = message, message.get("additional_kwargs"), *(parts if isinstance(parts, list) else ())
-        steps += [Step("call", as_text(place)) for place in places if _hides_call(place)]
-    yield from steps or [Step(role)]
-
-
-def _typed(block: Any) -> Any:
-    """A call or a result of Gemini, Bedrock or the AI SDK, in Anthropic's form."""
-    if not isinstance(block, dict):
-        return block
-    if (kind := block.get("type")) in ("tool-call", "tool-result"):
-        inner, kind = block, "tool_use" if kind == "tool-call" else "tool_result"
-    elif kind is None and (key := next((key for key in _WRAPPED if isinstance(block.get(key), dict)), None)):
-        inner, kind = block[key], _WRAPPED[key]
-    else:
-        return block
-    id = inner.get("toolUseId") or inner.get("toolCallId") or inner.get("id")
-    result = next((inner[key] for key in ("response", "result", "output", "content") if key in inner), None)
-    name = inner.get("toolName") or inner.get("name")
-    return inner | {"type": kind, "name": name, "id": id, "tool_use_id": id, "content": result}
-
-
-def _hides_call(value: Any) -> bool:
-    """Whether it seems to hold a call in a form that is not read. To pass over it would say that none was made."""
-    if not isinstance(value, dict):
-        return False
-    names = value.get("type"), value.get("block_type"), *(key for key, item in value.items() if item)
-    return any(isinstance(name, str) and _OF_A_CALL.search(name) for name in names)
-
-
-def _listed_calls(message: Message) -> Iterator[Message]:
-    for key in ("tool_calls", "toolCalls", "invalid_tool_calls", "function_call"):
-        calls = message.get(key) or []
-        yield from (call if isinstance(call, dict) else {} for call in (calls if isinstance(calls, list) else [calls]))
-
-
-def _call(block: Message, tools: dict[str, str | None]) -> Step:
-    # A provider's own tools, such as `web_search_call`, are named by their type.
-    is_built_in = _is_call(block) and block["type"] not in ("function_call", "tool_call", "tool_use")
-    step = read_call({"name": block["type"].removesuffix("_call")} | block if is_built_in else block)
-    tools[str(block.get("call_id") or block.get("id"))] = step.tool
-    return step
-
-
-def _result(block: Message, tools: dict[str, str | None]) -> Step:
-    called = block.get("tool_call_id") or block.get("tool_use_id") or block.get("call_id")
-    name = block.get("name")
-    content: Any = block.get("content", block.get("output"))
+def _result_text(content: Any) -> str:
     content = [content] if is_media(content) else content
-    is_blocks = isinstance(content, list) and all(isinstance(part, dict) and "type" in part for part in content)
-    text = "\n".join(map(_words, content)) if is_blocks else "" if content is None else as_text(content)
-    tool = name if isinstance(name, str) else tools.get(str(called))
-    return Step("result", f"(error) {text}" if block.get("is_error") else text, tool)
+    if not isinstance(content, list) or not all(is_media(b) or (isinstance(b, dict) and "type" in b) for b in content):
+        return "" if content is None else as_text(content)
+    # A source is no part of an answer, but it is what a tool returned.
+    return "\n".join(
+        "".join(_words(p) for p in read_part(b) if p.kind in ("text", "media")) or as_text(b) for b in content
+    )
 
 
-def _words(block: Any) -> str:
-    if not isinstance(block, dict):
-        return as_text(block)
-    if block.get("type") in _THOUGHTS or block.get("thought") is True or "reasoningContent" in block:
-        return ""
-    if is_media(block):
-        return media_label(block)
-    return as_text(block.get("text", block.get("refusal", block)))
+def _words(part: Part) -> str:
+    return media_label(part.value) if part.kind == "media" else as_text(part.value)

@@ -1,5 +1,6 @@
 """An output: what the system gave for one case, with any evidence of how it got there."""
 
+import base64
 import dataclasses
 import json as jsonlib
 from typing import Annotated, Any
@@ -17,10 +18,22 @@ from pydantic.dataclasses import dataclass
 from pydantic_core import ArgsKwargs, to_jsonable_python
 
 from steelyard.core.errors import SampleError
-from steelyard.core.messages import Step, actions_in, has_reply, is_transcript, last_answer, read_steps
+from steelyard.core.messages import (
+    Step,
+    actions_in,
+    doubt_about_answer,
+    has_reply,
+    is_transcript,
+    last_answer,
+    read_steps,
+    unknown_answer,
+)
 from steelyard.core.options import Text
 from steelyard.core.passages import read_context
 from steelyard.core.secrets import shortened
+
+UNREAD_ANSWER = "unread_answer"
+"""The key in `metadata` that names what a trace held in place of a whole answer."""
 
 
 def _not_a_boolean(value: object) -> object:
@@ -85,7 +98,7 @@ class Output:
             return
         steps = read_steps(messages)
         found = {
-            "output": last_answer(steps) if self.json is None else None,
+            "output": None if self.json is not None or doubt_about_answer(steps) else last_answer(steps),
             # Steelyard wrote a conversation's transcript, so having no calls does not mean that none was made.
             "actions": None if self.conversation else actions_in(steps),
         }
@@ -115,6 +128,8 @@ class Output:
             return self.output
         if self.json is not None:
             return jsonlib.dumps(self.json, ensure_ascii=False)
+        if met := (self.metadata or {}).get(UNREAD_ANSWER) or doubt_about_answer(read_steps(self.messages or ())):
+            raise unknown_answer(met)
         raise SampleError("no `output` text was recorded")
 
     def to_json(self) -> dict[str, Any]:
@@ -207,7 +222,12 @@ def plain_json(value: object) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    """A vector index gives its ids and scores as numpy's or torch's arrays and numbers."""
+    """A vector index gives its ids and scores as numpy's or torch's arrays and numbers, and boto3 an image as bytes."""
+    if isinstance(value, bytes | bytearray):
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            return base64.b64encode(value).decode()
     return value.tolist() if hasattr(type(value), "tolist") else to_jsonable_python(value)
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from steelyard.core.case import Case
 from steelyard.core.errors import SampleError
-from steelyard.core.media import Part, media_in, media_label, media_part, url_of
+from steelyard.core.media import Part, media_in, media_label, media_part
 from steelyard.core.output import Output
 from steelyard.files.attachments import data_url
+from steelyard.formats.media import url_of
 
 OPT_OUT = "If the words are enough, give the judge `attachments: false`"
 

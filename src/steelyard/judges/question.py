@@ -11,10 +11,11 @@ from pydantic import JsonValue
 from steelyard.core.case import Case, as_text
 from steelyard.core.errors import SampleError, SteelyardError
 from steelyard.core.hashes import digest
-from steelyard.core.media import is_media, media_label
+from steelyard.core.media import media_label
 from steelyard.core.messages import Step, is_transcript
 from steelyard.core.output import Output
 from steelyard.core.protocols import Request
+from steelyard.formats.media import is_media
 from steelyard.judges.media import Shown, with_media
 from steelyard.judges.replies import ReplyForm
 from steelyard.providers.model import Model, Models

@@ -6,7 +6,13 @@ from functools import lru_cache
 from typing import Any
 
 from steelyard.core.calls import Bill, Call
-from steelyard.providers.replies import Tokens
+from steelyard.formats.parts import Tokens
+
+# genai-prices' names for the fields of Prices, in order.
+_LISTED = (
+    *("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok"),
+    *("web_searches_kcount", "storage_searches_kcount"),
+)
 
 
 @dataclass(frozen=True)
@@ -17,16 +23,25 @@ class Prices:
     output: Any
     cached: Any = None
     cache_written: Any = None
+    long_lived: Any = None
+    """For writes to a cache that lasts an hour."""
+    web_search: Any = None
+    """Dollars for a thousand, as is `file_search`."""
+    file_search: Any = None
 
     def cost(self, tokens: Tokens) -> float | None:
         if tokens.input is None or tokens.output is None or (tokens.output and self.output is None):
             return None
         cached, written = tokens.cached or 0, tokens.cache_written or 0
+        long_lived = min(tokens.long_lived or 0, written) if self.long_lived is not None else 0
         parts = (
             (max(tokens.input - cached - written, 0), self.input),
             (tokens.output, self.output),
             (cached, self.cached),
-            (written, self.cache_written),
+            (written - long_lived, self.cache_written),
+            (long_lived, self.long_lived),
+            (1000 * (tokens.web_searches or 0), self.web_search or 0),
+            (1000 * (tokens.file_searches or 0), self.file_search or 0),
         )
         return sum(count * _rate(self.input if rate is None else rate, tokens.input) for count, rate in parts) / 1e6
 
@@ -67,7 +82,7 @@ def list_prices(model: str, provider: str | None = None, url: str | None = None)
         with suppress(LookupError):
             listed = calc_price(Usage(), model, **seller).model_price
             if listed.input_mtok is not None:  # an embedding model has no price for output
-                return Prices(listed.input_mtok, listed.output_mtok, listed.cache_read_mtok, listed.cache_write_mtok)
+                return Prices(*(getattr(listed, name, None) for name in _LISTED))
     return None
 
 

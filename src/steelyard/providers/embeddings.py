@@ -7,8 +7,8 @@ from functools import lru_cache
 from typing import Any
 
 from steelyard.core.errors import SampleError, SteelyardError, describe
+from steelyard.formats.parts import dig
 from steelyard.providers.nli import NEEDS_EXTRA, Weights
-from steelyard.providers.replies import dig
 
 
 @dataclass(frozen=True)

@@ -163,9 +163,12 @@ async def _within(timeout: float, attempt: Callable[[], Awaitable[T]]) -> T:
 
 def status_error(status: int, headers: Mapping[str, str], message: str, raw: str | None = None) -> SampleError:
     """The error for a failed HTTP response, of the kind that tells a Retrier what to do with it."""
+    advice = headers.get("x-should-retry")  # OpenAI's and Anthropic's SDKs obey it, whatever the status
+    if advice == "false":
+        return SampleError(message, raw)
     if status == 429:
         return RateLimitError(message, raw, retry_after=retry_after(headers))
-    if status in (408, 409) or status >= 500:
+    if status in (408, 409) or status >= 500 or advice == "true":
         return TransientError(message, raw, retry_after=retry_after(headers))
     return SampleError(message, raw)
 

@@ -12,12 +12,13 @@ from steelyard.core.calls import Call, current_ledger, names_model
 from steelyard.core.errors import SampleError, SteelyardError, suggest
 from steelyard.core.hashes import digest
 from steelyard.core.protocols import NOTE, Cache, Provider, Reply, Request
+from steelyard.formats.parts import Tokens
 from steelyard.providers.cost import Prices, at_price, estimated_call, is_mispriced
 from steelyard.providers.embeddings import Cosines
 from steelyard.providers.endpoints import PROVIDERS
 from steelyard.providers.limits import Limiter, Retrier
 from steelyard.providers.own import Echo, OwnModel
-from steelyard.providers.replies import ModelReply, Tokens
+from steelyard.providers.replies import ModelReply
 from steelyard.providers.served import ServedModel
 from steelyard.providers.user_code import load_function
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 
+from steelyard.formats.parts import dig
+from steelyard.formats.replies import read_text, read_usage
 from steelyard.providers.protocols import Json
-from steelyard.providers.replies import dig, read_text, read_tokens
 
 CUT = "Ollama read only part of the prompt; start it with a higher OLLAMA_CONTEXT_LENGTH"
 _ALWAYS_FITS = 500  # tokens: under half of any context window in use
@@ -12,7 +13,7 @@ _ALWAYS_FITS = 500  # tokens: under half of any context window in use
 def _tokens_read(reply: object) -> int:
     """0 for a reply from another server."""
     is_ollama = dig(reply, "system_fingerprint") == "fp_ollama"
-    return (read_tokens(dig(reply, "usage")).input or 0) if is_ollama else 0
+    return (read_usage(reply).input or 0) if is_ollama else 0
 
 
 def plainly_cut(messages: list[Json], reply: object) -> bool:

@@ -7,11 +7,13 @@ from typing import Any
 
 from steelyard.core.case import as_text
 from steelyard.core.errors import SampleError, SteelyardError, describe
-from steelyard.core.media import is_media
 from steelyard.core.messages import read_steps
 from steelyard.core.protocols import Provider, Reply, Request
 from steelyard.core.secrets import shortened
-from steelyard.providers.replies import ModelReply, Tokens, read_text
+from steelyard.formats.media import is_media
+from steelyard.formats.parts import Tokens
+from steelyard.formats.replies import read_text
+from steelyard.providers.replies import ModelReply
 
 
 class OwnModel:

@@ -1,30 +1,23 @@
-"""The chat protocols: how each wants a request, where its reply keeps the answer, and how errors are worded."""
+"""The chat protocols: how each wants a request, which dialect its reply is in, and how errors are worded."""
 
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-from steelyard.core.media import url_of
+from steelyard.core.errors import SteelyardError
 from steelyard.core.messages import read_call
-from steelyard.providers.replies import dig
+from steelyard.formats import anthropic, openai
+from steelyard.formats.media import url_of
+from steelyard.formats.parts import Ending, dig
 
 Json = dict[str, Any]
 
 _ANTHROPIC_VERSION = "2026-10-21"
 _ANTHROPIC_MAX_TOKENS = 16_000  # it has no default, and thinking counts toward it
 LOWEST_MAX_TOKENS = 4096  # which every model allows
-
-
-@dataclass(frozen=True, slots=True)
-class Ending:
-    """The part of a reply that holds the answer, and why the model stopped there."""
-
-    content: object
-    reason: object
-    refusal: object = None
-    calls: object = None
-    """OpenAI's tool calls. Anthropic's are in the content."""
+ANTHROPIC_TOOL_KEYS = ("input_examples", "allowed_callers", "defer_loading", "eager_input_streaming")
+"""Options of a tool that only Anthropic is sent."""
 
 
 @dataclass(frozen=True)
@@ -54,16 +47,6 @@ def _openai_schema(schema: Json) -> Json:
     return {"response_format": {"type": "json_schema", "json_schema": wanted}}
 
 
-def _openai_ending(reply: object) -> Ending | None:
-    choices = dig(reply, "choices")
-    if not choices or not isinstance(choices, list):
-        return None
-    message = dig(choices[0], "message")
-    return Ending(
-        dig(message, "content"), dig(choices[0], "finish_reason"), dig(message, "refusal"), dig(message, "tool_calls")
-    )
-
-
 def _anthropic_conversation(messages: list[Json]) -> Json:
     """Anthropic takes instructions beside the messages, not among them."""
     turns, instructions = [], []
@@ -87,13 +70,13 @@ def _turn(message: Json) -> Json:
     if message.get("role") == "tool":
         result = {"type": "tool_result", "tool_use_id": message.get("tool_call_id"), "content": content or ""}
         return {"role": "user", "content": [result]}
-    if isinstance(calls := message.get("tool_calls"), list) and all(isinstance(call, dict) for call in calls):
+    if isinstance(calls := message.get("tool_calls"), list) and calls and all(isinstance(call, dict) for call in calls):
         uses = [
             {"type": "tool_use", "id": call.get("id"), "name": step.tool, "input": step.arguments or {}}
             for call, step in zip(calls, map(read_call, calls), strict=True)
         ]
         return {"role": message.get("role"), "content": [*(_blocks(content) if content else ()), *uses]}
-    return message | {"content": content}
+    return {"role": message.get("role"), "content": message.get("refusal") or "" if content is None else content}
 
 
 def _block(part: Any) -> Any:
@@ -114,9 +97,19 @@ def _anthropic_schema(schema: Json) -> Json:
     return {"output_config": {"format": {"type": "json_schema", "schema": schema}}}
 
 
-def _anthropic_ending(reply: object) -> Ending | None:
-    content = dig(reply, "content")
-    return Ending(content, dig(reply, "stop_reason")) if isinstance(content, list) else None
+def _anthropic_tool(tool: Json) -> Json:
+    return {"input_schema" if key == "parameters" else key: value for key, value in tool.items()}
+
+
+def _openai_tool(tool: Json) -> Json:
+    if "type" in tool:
+        raise SteelyardError(
+            f"the tool '{tool['name']}' is of Anthropic's type {tool['type']}, so it needs `provider: anthropic`"
+        )
+    return {
+        "type": "function",
+        "function": {key: value for key, value in tool.items() if key not in ANTHROPIC_TOOL_KEYS},
+    }
 
 
 OPENAI = ChatProtocol(
@@ -124,16 +117,16 @@ OPENAI = ChatProtocol(
     {},
     lambda messages: {"messages": messages},
     _openai_schema,
-    lambda tool: {"type": "function", "function": tool},
-    _openai_ending,
+    _openai_tool,
+    openai.chat_ending,
 )
 ANTHROPIC = ChatProtocol(
     "/v1/messages",
     {"anthropic-version": _ANTHROPIC_VERSION},
     _anthropic_conversation,
     _anthropic_schema,
-    lambda tool: {"input_schema" if key == "parameters" else key: value for key, value in tool.items()},
-    _anthropic_ending,
+    _anthropic_tool,
+    anthropic.ending,
 )
 
 
@@ -173,12 +166,15 @@ class ErrorReply:
     def read(cls, status: int, body: object, text: str) -> Self:
         """`body` is `text` parsed, or None where that is not JSON."""
         error = _first(body)
-        error = _first(dig(error, "error") or dig(error, "detail") or error)
+        in_choice = dig(_first(dig(error, "choices")), "error")  # where OpenRouter puts a fault that came late
+        error = _first(dig(error, "error") or in_choice or dig(error, "detail") or error)
         message = error if isinstance(error, str) else dig(error, "message") or dig(error, "msg") or text
         labels = " ".join(str(dig(error, name) or "") for name in ("code", "type", "param", "loc"))
-        labels += f" {dig(error, 'details', 'error_code') or ''}"
+        labels += f" {dig(error, 'details', 'error_code') or ''} {dig(error, 'metadata', 'limit_source') or ''}"
         if status == 200 and type(code := dig(error, "code")) is int:  # a gateway passing on a later fault
             status = code
+        if status == 402 and "in_flight_budget" in labels:  # OpenRouter's credit is only held by calls under way
+            status = 429
         return cls(status, " ".join(str(message).split()), labels)
 
     def lasting_cause(self) -> Cause | None:

@@ -5,8 +5,9 @@ from typing import Any
 
 from steelyard.core.case import as_text
 from steelyard.core.errors import SampleError
-from steelyard.providers.protocols import OPENAI, ChatProtocol, Ending, Json
-from steelyard.providers.replies import dig
+from steelyard.formats.openai import response_ending
+from steelyard.formats.parts import dig
+from steelyard.providers.protocols import OPENAI, ChatProtocol, Json
 
 
 def _items(message: Json) -> Iterator[Json]:
@@ -72,23 +73,6 @@ def _request(chat: Json) -> Json:
     return body
 
 
-def _ending(reply: object) -> Ending | None:
-    items, status = dig(reply, "output"), dig(reply, "status")
-    if not isinstance(items, list) or status == "failed":
-        return None
-    said = [item for item in items if dig(item, "type") == "message" and dig(item, "phase") != "commentary"]
-    parts = [part for item in said for part in dig(item, "content") or ()]
-    calls = [{"function": item} for item in items if dig(item, "type") == "function_call"]
-    if status in ("completed", None):
-        reason = "tool_calls" if calls else "stop"
-    else:
-        reason = dig(reply, "incomplete_details", "reason") or status
-    return Ending(
-        [{"type": "text", "text": dig(part, "text")} for part in parts if dig(part, "type") == "output_text"],
-        "length" if reason == "max_output_tokens" else reason,
-        next((dig(part, "refusal") for part in parts if dig(part, "type") == "refusal"), None),
-        calls,
-    )
-
-
-RESPONSES = ChatProtocol("/responses", {}, OPENAI.conversation, OPENAI.schema_fields, OPENAI.tool, _ending, _request)
+RESPONSES = ChatProtocol(
+    "/responses", {}, OPENAI.conversation, OPENAI.schema_fields, OPENAI.tool, response_ending, _request
+)

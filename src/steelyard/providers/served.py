@@ -7,10 +7,13 @@ from pathlib import Path
 
 from steelyard.config.models import ModelOptions
 from steelyard.core.errors import SampleError, SteelyardError
-from steelyard.core.messages import actions_in, read_steps
+from steelyard.core.messages import Step, actions_in, read_steps
 from steelyard.core.output import plain_json
 from steelyard.core.protocols import Request
 from steelyard.core.secrets import shortened
+from steelyard.formats.parts import Ending, Tokens
+from steelyard.formats.reasons import calls_tools, is_whole, read_reason
+from steelyard.formats.replies import read_model, read_text, read_usage
 from steelyard.providers.cost import Prices, list_prices
 from steelyard.providers.embeddings import Cosines, cosines, read_vectors
 from steelyard.providers.endpoints import Endpoint
@@ -21,12 +24,11 @@ from steelyard.providers.protocols import (
     ANTHROPIC,
     LOWEST_MAX_TOKENS,
     OPENAI,
-    Ending,
     ErrorReply,
     Json,
     takes_temperature,
 )
-from steelyard.providers.replies import ModelReply, Tokens, dig, read_model, read_text, read_tokens
+from steelyard.providers.replies import ModelReply
 from steelyard.providers.responses import RESPONSES
 from steelyard.providers.transport import Response, Transport
 
@@ -44,7 +46,6 @@ _BLOCKED = "the provider blocked the request, which counts as a refusal (`blocke
 _OTHER_LIMIT = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 _LIMITS = (*_OTHER_LIMIT, "max_output_tokens")
 _ABOUT_SCHEMA = r"response[_ ]?format|text\.format|output_config|output format|schema|structured output|grammar"
-_FINISHED = (None, "stop", "end_turn", "stop_sequence", "eos", "eos_token")
 _LONGEST_MESSAGE = 400
 _LONGEST_RAW = 20_000
 
@@ -98,7 +99,7 @@ class ServedModel:
                 notes = tuple(_CONCESSIONS[name] for name in sorted(conceded & negotiable))
                 # Azure's responses name the deployment, and leave the model to a header.
                 served = response.headers.get("x-ms-served-model") if protocol is RESPONSES else None
-                tokens = read_tokens(dig(reply, "usage"))
+                tokens = read_usage(reply)
                 paid = ModelReply("", served or read_model(reply), tokens, notes=notes)
                 answer = await self._minding_cuts(self._answered(paid, ending, request, body), request, body, reply)
                 return replace(answer, raw=self._raw(response.text)) if answer.fault else answer
@@ -111,12 +112,14 @@ class ServedModel:
             conceded |= refused
 
     def _answered(self, paid: ModelReply, ending: Ending, request: Request, body: Json) -> ModelReply:
-        text = plain_json(read_text(ending.content))
-        actions = _actions(ending) if request.tools else None
+        steps = read_steps(plain_json(ending.messages))
+        text = read_text("".join(step.text for step in steps if step.kind == "assistant"))
+        actions = actions_in(steps) if request.tools else None
         # What was written before a filter stopped it may have reached the user, and is no refusal.
         if _is_refusal(ending) and self._options.blocked == "refusal" and not text.strip() and not actions:
             return replace(paid, text=_REFUSAL, notes=(*paid.notes, _BLOCKED), actions=actions)
-        return replace(paid, text=text, fault=self._fault(ending, text, body, called=bool(actions)), actions=actions)
+        fault = self._fault(ending, text, body, called=bool(actions)) or _unknown_part(steps)
+        return replace(paid, text=text, fault=fault, actions=actions)
 
     async def _minding_cuts(self, answer: ModelReply, request: Request, body: Json, reply: object) -> ModelReply:
         """A judge that read part of its material has no verdict. A system's users would get the same answer."""
@@ -156,7 +159,7 @@ class ServedModel:
         reply = _parsed(response)
         if response.status >= 300 or not (vectors := read_vectors(reply, len(request.texts))):
             raise self._error(ErrorReply.read(response.status, reply, response.text), response, "an embedding model")
-        name, tokens = read_model(reply), Tokens(read_tokens(dig(reply, "usage")).input, 0)
+        name, tokens = read_model(reply), Tokens(read_usage(reply).input, 0)
         try:
             return ModelReply(json.dumps(cosines(vectors)), name, tokens)
         except SampleError as error:  # paid for all the same
@@ -201,10 +204,11 @@ class ServedModel:
             )
         if ending.reason in ("model_context_window_exceeded", "model_length"):
             return "the reply was cut off at the limit of the model's context window"
-        if ending.reason in ("tool_calls", "function_call", "tool_use"):
+        reason = read_reason(ending.reason) or "stop"
+        if calls_tools(reason):
             advice = "list the tools under the prompt's `tools`, or run them in a Python, HTTP or command system"
             return None if called else f"the model called a tool instead of answering; {advice}"
-        if ending.reason not in _FINISHED:
+        if not is_whole(reason):
             return f"the model stopped for an unknown reason ({self._quote(str(ending.reason))})"
         return None if text.strip() or called else "the model's reply was empty"
 
@@ -251,13 +255,15 @@ class ServedModel:
         return shortened(self._endpoint.mask(text), _LONGEST_RAW)
 
 
-def _actions(ending: Ending) -> list[str | Json]:
-    message = plain_json({"role": "assistant", "content": ending.content, "tool_calls": ending.calls})
-    return actions_in(read_steps([message]))
+def _unknown_part(steps: list[Step]) -> str | None:
+    return next(
+        (f"the reply has {step.met}, which could not be read" for step in steps if step.kind == "unknown"), None
+    )
 
 
 def _is_refusal(ending: Ending) -> bool:
-    return bool(ending.refusal) or ending.reason in ("refusal", "content_filter")
+    """Gemini's OpenAI endpoint writes its cause after the reason, as in "content_filter: SAFETY"."""
+    return bool(ending.refusal) or str(ending.reason).partition(":")[0] in ("refusal", "content_filter")
 
 
 def _refuses(error: ErrorReply, name: str) -> bool:

@@ -23,11 +23,21 @@ from steelyard.files.json import BadJson, parse_json
 from steelyard.files.yaml import parse_yaml
 from steelyard.providers.limits import Limiter
 from steelyard.providers.model import Model, Models
+from steelyard.providers.protocols import ANTHROPIC_TOOL_KEYS
 from steelyard.systems.base import System
 from steelyard.systems.form import Form
 from steelyard.systems.replies import JsonPath
 
-_TOOL_KEYS = ("type", "name", "description", "parameters", "input_schema", "strict", "cache_control")
+_TOOL_KEYS = (
+    "type",
+    "name",
+    "description",
+    "parameters",
+    "input_schema",
+    "strict",
+    "cache_control",
+    *ANTHROPIC_TOOL_KEYS,
+)
 _JUST_THE_INPUT = re.compile(r"\s*\{\{\s*input\s*\}\}\s*")
 
 
@@ -203,13 +213,19 @@ def _read_tools(written: object) -> list[dict[str, Any]]:
         tool = entry.get("function", entry) if isinstance(entry, dict) else None
         if not isinstance(tool, dict) or not isinstance(tool.get("name"), str):
             raise ValueError(f"tool {place} has no `name`. Write {{name, description, parameters}}.")
+        if re.search(r"_\d{8}$", str(tool.get("type"))):  # one of Anthropic's own, such as bash_20250124
+            tools.append(tool)
+            continue
+        if tool.get("type") not in (None, "function", "custom"):
+            raise ValueError(f"tool '{tool['name']}' has the unknown type '{tool['type']}'. Write `type: function`.")
         if unknown := sorted(tool.keys() - _TOOL_KEYS):
             raise ValueError(
                 f"tool '{tool['name']}' has the unknown key '{unknown[0]}'. {suggest(unknown[0], _TOOL_KEYS)}"
             )
         schema = tool.get("parameters") or tool.get("input_schema") or {"type": "object", "properties": {}}
         tools.append(
-            {key: tool[key] for key in ("name", "description", "strict") if key in tool} | {"parameters": schema}
+            {key: tool[key] for key in ("name", "description", "strict", *ANTHROPIC_TOOL_KEYS) if key in tool}
+            | {"parameters": schema}
         )
     return tools
 

@@ -9,8 +9,12 @@ from dataclasses import astuple, replace
 from typing import Any, TypeVar
 
 from steelyard.core.calls import UNREAD, Call, Ledger, current_ledger
+from steelyard.formats import gemini
+from steelyard.formats.langchain import unwrapped
+from steelyard.formats.parts import Tokens, dig
+from steelyard.formats.reasons import reasons_in
+from steelyard.formats.replies import read_model, read_usage
 from steelyard.providers.cost import estimated_call, list_prices
-from steelyard.providers.replies import Tokens, dig, read_model, read_tokens
 from steelyard.systems.threads import possible_work
 
 Response = TypeVar("Response")
@@ -48,7 +52,9 @@ def record_call(response: Response) -> Response:
 
 
 def _record(response: Any, ledger: Ledger, streams: dict[object, "_Stream"]) -> Any:
-    if read_model(response) and not _is_chunk(response):  # first, since a mock has every other attribute too
+    if isinstance(dig(response, "model"), str) and not _is_chunk(
+        response
+    ):  # first, since a mock has every other attribute too
         _add(ledger, _call(*_read(response)))
         return response
     body = _body(response)
@@ -79,18 +85,14 @@ def _parts(body: Any) -> list[Any]:
     if isinstance(body, dict) and "usage" not in body and "model" not in body:
         body = body.get("messages") or body.get("raw") or body
     if not isinstance(body, list | tuple):
-        return [body]
+        return [unwrapped(body)]
+    body = list(map(unwrapped, body))
     start = max((place for place, item in enumerate(body) if dig(item, "type") == "human"), default=-1)
     return [item for item in body[start + 1 :] if dig(item, "type") not in ("tool", "system")] or [None]
 
 
 def _read(reply: Any) -> tuple[str | None, Tokens]:
-    if not isinstance(about := dig(reply, "response_metadata"), dict):
-        return read_model(reply), read_tokens(dig(reply, "usage"))
-    usage = dig(reply, "usage_metadata")  # LangChain's
-    cached, written = (dig(usage, "input_token_details", name) for name in ("cache_read", "cache_creation"))
-    model = read_model({"model": about.get("model_name") or about.get("model")})
-    return model, replace(read_tokens(usage), cached=cached, cache_written=written)
+    return read_model(reply), read_usage(reply)
 
 
 def _call(model: str | None, tokens: Tokens) -> Call:
@@ -111,21 +113,29 @@ def _add(ledger: Ledger, call: Call) -> int:
 
 def _is_chunk(part: Any) -> bool:
     kind = str(dig(part, "type"))
-    return dig(part, "object") == "chat.completion.chunk" or kind.startswith(
-        ("AIMessageChunk", "response.", *_ANTHROPIC_EVENTS)
-    )
+    return bool(_stream_id(part)) or kind.startswith(("AIMessageChunk", "response.", *_ANTHROPIC_EVENTS))
+
+
+def _stream_id(chunk: Any) -> object:
+    """OpenAI's chat chunks name their stream, and so do Gemini's, whose whole reply looks like a last chunk."""
+    if dig(chunk, "object") == "chat.completion.chunk":
+        return dig(chunk, "id") or _reader()
+    return id if isinstance(id := gemini.field(chunk, "response_id"), str) and dig(chunk, "candidates") else None
+
+
+def _reader() -> object:
+    with suppress(RuntimeError):
+        return asyncio.current_task()
+    return threading.get_ident()
 
 
 def _stream_of(chunk: Any, ledger: Ledger, streams: dict[object, "_Stream"]) -> "_Stream":
-    """OpenAI's chat chunks name their stream. Any other belongs to the one that this task or thread read last."""
-    key: object = threading.get_ident()
-    with suppress(RuntimeError):
-        key = asyncio.current_task()
-    if dig(chunk, "object") == "chat.completion.chunk":
-        key = dig(chunk, "id") or key
+    """A chunk that does not name its stream belongs to the one that this task or thread read last."""
+    key = _stream_id(chunk) or _reader()
     if key not in streams or dig(chunk, "type") in ("message_start", "response.created"):
         streams[key] = _Stream(ledger)
-    return streams.pop(key) if dig(chunk, "chunk_position") == "last" else streams[key]
+    is_last = dig(chunk, "chunk_position") == "last" or (dig(chunk, "candidates") and any(reasons_in(chunk)))
+    return streams.pop(key) if is_last else streams[key]
 
 
 class _Stream:

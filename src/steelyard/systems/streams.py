@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from steelyard.core.errors import SampleError
-from steelyard.providers.replies import dig
+from steelyard.formats.parts import dig
 
 _DONE = "[DONE]"
 _FAILURES = ("error", "abort", "response.failed", "RUN_ERROR")

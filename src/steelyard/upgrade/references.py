@@ -14,7 +14,7 @@ from steelyard.config.suite_file import SuiteLike
 from steelyard.core.errors import SteelyardError
 from steelyard.core.revisions import REVISION
 from steelyard.core.run import Planned, Run, RunWarning
-from steelyard.providers.replies import read_text
+from steelyard.formats.replies import read_text
 from steelyard.store.database import Database
 from steelyard.store.runs import Runs
 from steelyard.systems.forms import load_suite

@@ -8,8 +8,8 @@ from steelyard.core.output import Output, read_output
 from steelyard.datasets.traces.conventions import ModelCall
 from steelyard.datasets.traces.evidence import read_evidence
 from steelyard.datasets.traces.spans import Span, Trace
+from steelyard.formats.parts import Tokens
 from steelyard.providers.cost import estimated_call, list_prices
-from steelyard.providers.replies import Tokens
 
 
 def with_spans(output: Output, spans: Sequence[Span], earlier_calls: int) -> Output:

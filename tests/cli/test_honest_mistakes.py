@@ -53,8 +53,8 @@ def skips_prose(case, output):
     return True if output.json else Verdict("skipped", "not JSON")
 
 
-@pytest.mark.parametrize(("prose", "decision"), [(3, "pass"), (11, "needs_approval")])
-def test_a_check_that_now_skips_most_cases_is_no_pass(tmp_path, prose, decision):
+@pytest.mark.parametrize(("prose", "decision"), [(0, "pass"), (3, "needs_approval"), (11, "needs_approval")])
+def test_a_check_that_now_skips_cases_is_no_pass(tmp_path, prose, decision):
     cases = [Case(input=str(number)) for number in range(12)]
     accept(suite_of(tmp_path, lambda case: "[1]", cases, [skips_prose]))
     broken = suite_of(tmp_path, lambda case: "Oops" if int(case.input) < prose else "[1]", cases, [skips_prose])

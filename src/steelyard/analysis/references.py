@@ -32,7 +32,7 @@ class References:
     """The runs that a run must live up to, and what is known about how they were chosen."""
 
     runs: Sequence[Reference] = ()
-    """The first is the baseline. If that was advanced, the second is the last approved one. The gate holds to both."""
+    """The first is the baseline. If that was advanced, the earlier ones that it must not slide from follow it."""
     moved_from: Reference | None = None
     """The target branch's baseline, if this branch has replaced it with its own."""
     required: bool = False

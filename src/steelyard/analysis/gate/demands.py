@@ -156,7 +156,7 @@ def _skipped(pairing: Pairing, name: str, lost: list[str]) -> list[str]:
 def _scored_and_lost(pairing: Pairing, name: str) -> tuple[list[str], list[str]]:
     """The comparable cases that the check scored in the baseline, and those of them that it does not score now."""
     before, now = pairing.counts_before[name], pairing.now.counts.get(name, {})
-    scored = [id for id in pairing.comparable_cases(name) if id in before and before[id].results]
+    scored = [id for id in pairing.reached_cases(name) if id in before and before[id].results]
     return scored, [id for id in scored if id not in now or _lost(before[id], now[id])]
 
 
@@ -251,8 +251,7 @@ def _part_errors(pairing: Pairing) -> Iterator[Obstacle]:
     cases = {new.id: (old, new) for old, new in pairing.shared}
     spoiled: dict[str, list[str]] = {}
     for name in (name for name in pairing.gated_before if name not in before.setup.checks):
-        had, has = pairing.counts_before[name], now.counts.get(name, {})
-        ids = [id for id in pairing.comparable_cases(name) if id in had or id in has]
+        had, ids = pairing.counts_before[name], pairing.reached_cases(name)
         if erring := _lost_to_errors(check_of(name, before.setup.checks), {id: cases[id] for id in ids if id in had}):
             spoiled[f"{name} ({len(erring):,} of {counted(len(ids))})"] = erring
     if spoiled:

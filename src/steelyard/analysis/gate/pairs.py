@@ -122,6 +122,7 @@ class Pairing:
     before: Run
     now: Run
     _by_tag: dict[RateOrMean, dict[str, list[str]]] = field(default_factory=dict, init=False, repr=False)
+    _comparable: dict[str, dict[str, None]] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def even(self) -> "Pairing":
@@ -154,11 +155,26 @@ class Pairing:
     def holdout(self) -> set[str]:
         return {case.id for run in (self.before, self.now) for case in run.cases if case.holdout}
 
-    def comparable_cases(self, name: str) -> list[str]:
-        """The shared cases on which the check means the same in both runs."""
+    def comparable_cases(self, name: str) -> Collection[str]:
+        """The shared cases on which the check means the same in both runs. A part's are those of its check."""
         if name not in self.counts_before:
-            return []
-        name = check_of(name, self.before.setup.checks)  # a part is comparable wherever its check is
+            return ()
+        check = check_of(name, self.before.setup.checks)
+        if check not in self._comparable:
+            self._comparable[check] = dict.fromkeys(self._find_comparable(check))
+        return self._comparable[check]
+
+    def reached_cases(self, *names: str) -> list[str]:
+        """The comparable cases on which either run has a verdict of these names. A label has few of a large suite."""
+        comparable = self.comparable_cases(names[0])
+        sides = (counts.get(name, ()) for counts in (self.counts_before, self.now.counts) for name in names)
+        return sorted({id for side in sides for id in side if id in comparable}, key=self._places.__getitem__)
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {now.id: place for place, (_, now) in enumerate(self.shared)}
+
+    def _find_comparable(self, name: str) -> list[str]:
         if name not in self.now.setup.checks or name in self._edited_checks:
             return []
         check = self.now.setup.checks[name]
@@ -243,11 +259,10 @@ class Pairing:
         """How often each of `gated_before` gave a result, for those that now skip a case more than they did."""
         rates = []
         for name in self.gated_before:
-            had, has = self.counts_before[name], self.now.counts.get(name, {})
+            has = self.now.counts.get(name, {})
             is_part = name not in self.before.setup.checks
             if is_part or name in self.before.numeric_checks or any(counts.skipped for counts in has.values()):
-                ids = [id for id in self.comparable_cases(name) if id in had or id in has]
-                rates.append(self._rate(measures.judged_rate(self.before, name), ids))
+                rates.append(self._rate(measures.judged_rate(self.before, name), self.reached_cases(name)))
         return [rate for rate in rates if any(pair.drop > 0 for pair in rate.pairs.values())]
 
     @cached_property
@@ -367,8 +382,7 @@ class Pairing:
     @cached_property
     def _check_rates(self) -> dict[str, Paired[Pair]]:
         rates = {
-            name: self._rate(measures.pass_rate(self.now, name), self.comparable_cases(name))
-            for name in self.now.checks
+            name: self._rate(measures.pass_rate(self.now, name), self.reached_cases(name)) for name in self.now.checks
         }
         rates |= {name: self._label_rate(rates[name], part) for name, part in self.labels.items()}
         # In the lab, a failure that the baseline does not hold is a new one, wherever it is.
@@ -381,9 +395,24 @@ class Pairing:
     def _label_rate(self, rate: Paired[Pair], part: LabelPart) -> Paired[Pair]:
         if part.figure != PRECISION:
             return replace(rate, measure=replace(rate.measure, by_tag=False))
-        ids = self.comparable_cases(rate.name)
+        ids = self.reached_cases(rate.name, part_name(part.check, part.label, RECALL))
         found = _precisions(part, map(self._shared_by_id.__getitem__, ids))
-        return replace(self._rate(_not_given_wrongly(self.now, part), ids if found else ()), precisions=found)
+        reached = self._rate(_not_given_wrongly(self.now, part), ids if found else ())
+        # Every other case neither expects the label nor was given it, so it passes in all its samples.
+        pairs = self._all_passing[part.check] | reached.pairs if found else {}
+        for id in set(ids) - reached.pairs.keys():
+            pairs.pop(id, None)
+        return replace(reached, pairs=pairs, precisions=found)
+
+    @cached_property
+    def _all_passing(self) -> dict[str, dict[str, Pair]]:
+        """For each classifier, its cases as if every sample that it graded had passed."""
+        passing = {}
+        for part in {part.check: part for part in self.labels.values()}.values():
+            cases = map(self._shared_by_id.__getitem__, self.comparable_cases(part.check))
+            sizes = {now.id: (len(_graded(before, part)), len(_graded(now, part))) for before, now in cases}
+            passing[part.check] = {id: Pair(old, old, new, new) for id, (old, new) in sizes.items() if old and new}
+        return passing
 
     def _check_error_rates(self) -> Iterator[Paired[Pair]]:
         """Errors that count as failures are not counted again here, nor are a part's, which are its check's too."""

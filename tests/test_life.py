@@ -12,7 +12,7 @@ def test_from_init_to_a_red_branch_and_back_to_green(project):
     assert project.cli("init").code == 0
 
     first = project.cli("run")
-    assert (first.code, first.out.split(":")[0]) == (0, "NO BASELINE")
+    assert (first.code, first.out.split(":")[0]) == (0, "NO BASELINE, not blocked")
     project.accept(re.search(r"baseline accept --hash (\w+)", first.out)[1])
     commit_all(folder, "Add the suite and its baseline")
     assert set(git(folder, "ls-files").split()) == {"baseline.json", "bot.py", "cases.jsonl", "steelyard.yaml"}
@@ -21,7 +21,7 @@ def test_from_init_to_a_red_branch_and_back_to_green(project):
     bot.write_text(bot.read_text().replace("$20", "$25"))
     commit_all(folder, "Break the price")
     red = project.cli("run", "--baseline-ref", "main")
-    assert (red.code, red.out.split(":")[0]) == (1, "REGRESSION")
+    assert (red.code, red.out.split(":")[0]) == (1, "REGRESSION, blocked")
     assert "before The Team plan costs $20 a month. now The Team plan costs $25 a month." in red.text
     assert "Changed since the baseline: system (bot.py)" in red.text
 

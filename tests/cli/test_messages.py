@@ -29,13 +29,14 @@ def test_a_wrong_call_gets_one_line_and_exit_2(project, arguments, words):
 
 
 def test_suggested_commands_work_from_where_the_user_stands(project):
-    def follow(done, *more):
-        return project.cli(*shlex.split(re.findall(r"steelyard ([^`\n]+)", done.out + done.err)[-1]), *more)
+    def follow(done, place=-1):
+        return project.cli(*shlex.split(re.findall(r"steelyard ([^`\n]+)", done.out + done.err)[place]))
 
     assert project.cli("init", "my evals").code == 0
     first = follow(project.cli("list", "--suite", "my evals"))
     assert "NO BASELINE" in first.out
-    assert "Commit my evals/baseline.json" in follow(first, "--by", "tester", "--reason", "first").out
+    assert "Commit my evals/baseline.json" in follow(first, 0).out
+    assert "95% range" in follow(first, 1).out
 
     project.write("my evals/bot.py", "def answer(case):\n    return 'No.'\n")
     assert project.cli("run", "my evals").code == 1

@@ -25,7 +25,7 @@ def test_a_red_run_writes_every_file_and_markdown_may_take_standard_output(suite
     files = ["--json", "out/r.json", "--html", "out/r.html", "--junit", "out/r.xml", "--csv", "out/r.csv"]
     done = suite.cli("run", "--outputs", "outputs.jsonl", "--markdown", "-", *files, env={"PYTHONIOENCODING": "ascii"})
     assert done.code == 1
-    assert done.out.startswith("## ❌ `test`: failed")
+    assert done.out.startswith("## ❌ `test`: FAILED, blocked")
     assert done.out.endswith("</sub>\n")
     assert json.loads(Path("out/r.json").read_text())["decision"] == "failed"
     assert sorted(path.name for path in Path("out").iterdir()) == ["r.csv", "r.html", "r.json", "r.xml"]

@@ -25,7 +25,7 @@ def words(html, section=None):
 def test_the_page_opens_with_who_moved_the_baseline_and_then_the_decision(project):
     result = changed(project, CASES, GOOD, GOOD | {"a": "no"})
     text = words(html_of(result, comparison=replace(result.comparison, moved="The baseline was moved.")))
-    assert text.startswith(f"The baseline was moved. ✕ Build fails · exit 1 {result.summary}")
+    assert text.startswith("The baseline was moved. ✕ Build fails · exit 1 REGRESSION, blocked: 1 of 4 cases got worse")
     assert "Accepted by tester" in text
 
 
@@ -141,5 +141,5 @@ def test_a_grader_that_gave_no_score_at_all_still_gets_a_report(project):
     project.jsonl("cases.jsonl", [{"id": "a", "input": "q", "expected_score": 2, "group": "g"}])
     project.suite()
     html = html_of(run(project, {"a": {"error": "timed out"}}))
-    assert "cannot be believed" in words(html, "decision")
+    assert "INVALID, blocked" in words(html, "decision")
     assert entries_of(html)["a"]["sides"][0]["answers"][0]["error"] == "timed out"

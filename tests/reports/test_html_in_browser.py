@@ -249,9 +249,10 @@ def test_the_drift_report_shows_on_its_first_screen_what_broke_and_how(show, pro
     march = steelyard.run(project.folder, outputs=DATA / "drift" / "march.jsonl")
     steelyard.accept(march, by="tester", reason="as released")
     page = show(html_of(steelyard.run(project.folder, outputs=DATA / "drift" / "june.jsonl")))
-    expect(page.locator("h1")).to_contain_text("in prime fell from 97.6% to 2.4%")
+    expect(page.locator("#reasons")).to_contain_text("in prime fell from 97.6% to 2.4%")
     expect(page.locator("#changed")).to_contain_text("answered by gpt-4-0613, not gpt-4-0314")
     expect(page.locator("#example > header code")).to_have_text("prime-0")  # not the one composite that broke
     expect(page.locator("#example ins").first).to_be_in_viewport()
+    page.locator("#findings > summary").click()
     page.locator("#causes .go").last.click()
     expect(page.locator("#count")).to_have_text("Showing 476 of 1,000")

@@ -30,8 +30,8 @@ def test_it_opens_with_the_decision_and_shows_both_answers(project):
     project.jsonl("cases.jsonl", [{"id": "price", "input": "How much?", "expected": "$20", "tags": ["billing"]}])
     recorded(project, {"price": "It is $20."}, accept=True)
     text = written(write_markdown, recorded(project, {"price": "It is $25."}))
-    assert text.startswith("## ❌ `test`: regression\n\nRegression: `contains_expected` fell from 100% to 0%")
-    assert "input  How much?\nbefore It is $20.\nnow    It is $25." in text
+    assert text.startswith("## ❌ `test`: REGRESSION, blocked\n\n**1 of 1 case got worse, on `contains_expected`.**")
+    assert "input  How much?\n  before It is $20.\n  now    It is $25." in text.partition("<details>")[0]
     assert re.search(r"^\| &emsp;`billing` \| 0.0% .* \| 100.0% \| \*\*REGRESSION\*\* \|$", text, re.MULTILINE)
 
 

@@ -22,6 +22,9 @@ def test_reports_show_the_spread_and_the_cases_that_moved_most_but_not_the_holdo
     project.accept(run([20] * 13, "--json", "-").document["hash"])
     done = run(range(13, 0, -1), "--html", "r.html", "--markdown", "r.md")
     assert done.code == 1
+    assert "the mean of size fell from 20 to 7. 13 of 13 cases got worse. 1 of them is in the holdout" in done.text
+    assert "unseen" not in done.text
+    done = project.cli("show")
     assert "check mean 95% range" in done.text
     assert "quartiles of size were 20, 20, 20 and are 4, 7, 10. Worst moves: c11 (20 to 2), c10 (20 to 3)" in done.text
     assert "c11 - size: the value is 2; before, it was 20" in done.text
@@ -51,7 +54,8 @@ def test_only_a_failed_answer_is_told_which_half_to_mend(project):
     project.suite(cases=cases, checks=["contains_expected", {"mrr": {"threshold": 1}}])
     outputs = [{"id": "late", "output": "yes", "retrieved": ["b", "a"]}, {"id": "lost", "output": "no", "context": []}]
     project.jsonl("out.jsonl", outputs)
-    printed = project.cli("run", "--outputs", "out.jsonl", "--html", "r.html").text
+    project.cli("run", "--outputs", "out.jsonl", "--html", "r.html")
+    printed = project.cli("show").text
     for report in (printed, (project.folder / "r.html").read_text(encoding="utf-8")):
         assert "No relevant passage was retrieved" in report
         assert "mend the answer" not in report

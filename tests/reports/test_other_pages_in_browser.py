@@ -131,7 +131,7 @@ def test_view_leads_from_the_runs_to_a_comparison_a_case_and_a_report(page, tab,
         assert fits_a_phone(page)
 
         go_by(page, compare.click)
-        expect(page.locator("h1")).to_contain_text("Regression: contains_expected fell from 100% to 50%")
+        expect(page.locator("#reasons")).to_contain_text("contains_expected fell from 100% to 50%")
         assert wrong_counts(follow_links(page)) == [] and fits_a_phone(page)
         page.click("#clear")
         press(page, "broke")

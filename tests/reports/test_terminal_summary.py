@@ -1,7 +1,7 @@
 import steelyard
 from steelyard.api.result import report_data
 from steelyard.reports.terminal.summary import summary_lines
-from support.results import recorded
+from support.results import in_full, recorded
 
 
 def test_a_thousand_cases_with_five_hundred_failures_fit_on_a_screen(project):
@@ -19,10 +19,10 @@ def test_a_thousand_cases_with_five_hundred_failures_fit_on_a_screen(project):
 
     for width in (60, 80, 120):
         lines = [line.text for line in summary_lines(report_data(result), width)]
-        assert len("\n".join(lines).splitlines()) <= 58  # a command may add two
+        assert len("\n".join(lines).splitlines()) <= 40
         assert lines[0].startswith("REGRESSION")
         assert lines[-1] == f"hash {result.hash}"
-        assert any(line.startswith("  now    bad") for line in lines)
+        assert any(line.startswith("    now    bad") for line in lines)
     assert len(summary_lines(report_data(result), everything=True)) > 500
 
 
@@ -39,9 +39,10 @@ def test_escape_codes_and_rich_markup_stay_text(project):
     project.jsonl("outputs.jsonl", [{"id": hostile("id"), "output": hostile("output")}])
     done = project.cli("run", "--outputs", "outputs.jsonl")
     assert done.code == 1
-    assert not {"\x1b", "\x07"} & set(done.out + done.err)
+    shown = project.cli("show")
+    assert not {"\x1b", "\x07"} & set(done.out + done.err + shown.out)
     for where in ("id", "tag", "input", "output", "reason"):
-        assert rf"\x1b[2J[red]{where}[/x]\x07" in done.out
+        assert rf"\x1b[2J[red]{where}[/x]\x07" in (shown if where == "tag" else done).out
 
 
 def test_cases_own_checks_get_a_row_when_they_regress_together(project):
@@ -54,6 +55,6 @@ def test_cases_own_checks_get_a_row_when_they_regress_together(project):
         return steelyard.run(project.folder, outputs=project.jsonl("o.jsonl", outputs))
 
     steelyard.accept(run(0), by="tester", reason="first")
-    assert "\ncases.checks " not in str(run(0))
-    [row] = [line.split() for line in str(run(20)).splitlines() if line.startswith("cases.checks ")]
+    assert "\ncases.checks " not in in_full(run(0))
+    [row] = [line.split() for line in in_full(run(20)).splitlines() if line.endswith("own checks together")]
     assert row[:7] == ["cases.checks", "50.0%", "-", "-", "-", "100.0%", "REGRESSION;"]

@@ -16,10 +16,11 @@ from steelyard.api.update import Request, update_baseline
 from steelyard.baselines.file import read_baseline
 from steelyard.core.errors import SteelyardError
 from steelyard.reports.csv import write_csv
-from steelyard.reports.data import first_failures
+from steelyard.reports.failures import first_failures
 from steelyard.reports.html import write_html
 from steelyard.reports.junit import write_junit
 from steelyard.reports.markdown import write_markdown
+from support.results import in_full
 
 CASES = 24
 CHECK = {"contains": {"name": "ok", "text": "yes"}}
@@ -83,7 +84,8 @@ def test_the_broken_case_is_named_and_the_flaky_one_listed_apart(tmp_path):
         (None, ["c1"], ["c2"]),
         ("t0", ["c1"], ["c2"]),
     ]
-    assert "Only flaky: c2 on ok (4 of 4, now 3 of 4)" in str(result)
+    assert "Only flaky: c2 on ok (4 of 4, now 3 of 4)" in in_full(result)
+    assert "Not counted: 1 flaky case." in str(result)
     assert "did worse on ok" in result.to_json()["sampling"]["further"]["c1"]
     assert {"confirming c1, c2", "confirming c1"} <= purposes
 

@@ -4,6 +4,7 @@ import io
 
 import steelyard
 from steelyard.api.result import report_data
+from steelyard.reports.terminal.summary import summary_lines
 
 
 def recorded(project, answers, *, accept=False, **options):
@@ -13,6 +14,11 @@ def recorded(project, answers, *, accept=False, **options):
     if accept:
         steelyard.accept(result, by="tester", reason="looks right")
     return result
+
+
+def in_full(result):
+    """What `show` prints."""
+    return "\n".join(line.text for line in summary_lines(report_data(result), everything=True))
 
 
 def written(writer, result):

@@ -79,7 +79,7 @@ def assess(
     raised = [
         *(RunWarning(each.code, each.message) for each in found if each.code == "model_mismatch"),
         *(against[0].warnings if against else ()),
-        *(many_changes(comparison.changes) if comparison else ()),
+        *(many_changes(comparison) if comparison else ()),
         *rules.unchecked_critical_cases(run),
         *flaky_judges,
         *audit(figures),
@@ -101,8 +101,14 @@ def assess(
         caveats.append(f"This branch is behind {references.behind}, which may be the cause: rebase it.")
     unsettled = decision == "inconclusive" or (decision == "needs_approval" and UNSETTLED in (o.code for o in found))
     can_settle = unsettled and inconclusive and not (run.setup.recorded or run.scope.shard)
+    settle_with = None
     if can_settle and baseline and references.settle_with:
-        caveats.append(explain.next_step(inconclusive, run, baseline, references.settle_with))
+        if explain.samples_could_settle(inconclusive, run):
+            settle_with = references.settle_with
+        else:
+            caveats.append(explain.why_not_settled(inconclusive, baseline))
+    replayed = run.replayed_samples == sum(len(case.samples) for case in run.measured) > 0
+    settling = [explain.how_to_take_more(settle_with)] if settle_with else []
     usage = {"system": run.system_usage, "judge": Usage.total(run.judge_usage.values())}
     return Document(
         run_id=run.id,
@@ -110,7 +116,9 @@ def assess(
         suite=run.setup.suite,
         decision=decision,
         exit_code=exit_code,
-        summary=" ".join([summary, *caveats]),
+        summary=" ".join([summary, *[NOT_CALLED] * replayed, *caveats, *settling]),
+        caveats=caveats,
+        settle_with=settle_with,
         cases=len(run.measured),
         samples=sum(len(case.samples) for case in run.measured),
         system_errors=_system_errors(run),
@@ -141,8 +149,6 @@ def assess(
 
 def _caveats(run: Run) -> Iterator[str]:
     """What the decision cannot be read without."""
-    if run.replayed_samples == sum(len(case.samples) for case in run.measured) > 0:
-        yield NOT_CALLED
     if shard := run.scope.shard:
         yield f"This is only shard {shard[0]}/{shard[1]}: `steelyard merge` decides for the whole suite."
 

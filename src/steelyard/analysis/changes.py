@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, get_args
 
-from steelyard.analysis.document import Edits
+from steelyard.analysis.document import Comparison, Edits
 from steelyard.core.calls import names_model
 from steelyard.core.change import Change
 from steelyard.core.conversation import USER
 from steelyard.core.run import EVERY_KEY, CaseRecord, Part, Planned, Run, RunWarning, Usage
+from steelyard.core.words import together
 
 OF_THE_SYSTEM: tuple[Part, ...] = ("model", "prompts", "system")
 
@@ -166,15 +167,15 @@ def _part_of(key: str) -> Part:
     return "prompts" if key.startswith("system.prompt.") and key != "system.prompt.score" else "system"
 
 
-def many_changes(changes: Mapping[Part, list[str]]) -> Iterator[RunWarning]:
-    if len(changes) > 1:
-        first, *rest = changes
+def many_changes(comparison: Comparison) -> Iterator[RunWarning]:
+    """Warn where several parts changed at once. What was only added is not compared, so it can have caused nothing."""
+    edits: dict[Part, Edits] = {"dataset": comparison.cases, "checks": comparison.checks, "judges": comparison.checks}
+    only_added = {part for part, each in edits.items() if each.added and not (each.edited or each.removed)}
+    parts = [part for part in comparison.changes if part not in only_added]
+    if len(parts) > 1:
+        others = together(parts[1:], len(parts))
         yield RunWarning(
             "many_changes",
-            f"The {_joined([first, *rest])} changed together, so there is no telling which one caused a difference. "
-            f"To separate them, run with the new {first} and the baseline's {_joined(rest)}.",
+            f"The {together(parts, len(parts))} changed together, so there is no telling which one caused a "
+            f"difference. To separate them, run with the new {parts[0]} and the baseline's {others}.",
         )
-
-
-def _joined(parts: list[Part]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))

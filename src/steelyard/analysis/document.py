@@ -98,6 +98,8 @@ class Difference:
     """It compares the mean of a check's numbers. That check's pass rate, if it has one, is `NAME.rate`."""
     flaky: list[str] = field(default_factory=list)
     """Under `repeats: auto`, the cases whose move the samples do not bear out, and so not in `broke` or `fixed`."""
+    broke_in_holdout: int = 0
+    """How many holdout cases `broke` leaves out."""
 
     @property
     def is_rate(self) -> bool:
@@ -146,6 +148,8 @@ class Obstacle:
     message: str
     check: str | None = None
     cases: list[str] = field(default_factory=list)
+    is_harm: bool = False
+    """Whether it says that cases did worse than in the baseline, and not that a rule was broken or changed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -237,6 +241,10 @@ class Document:
     per_sample: PerSample | None = None
     sampling: Sampling | None = None
     """None for fixed repeats."""
+    caveats: list[str] = field(default_factory=list)
+    """Sentences of the summary that limit the decision, such as that the run is only a shard."""
+    settle_with: str | None = None
+    """The command that takes more samples, where those could settle a doubt."""
 
 
 def unused_name(name: str, checks: Collection[str]) -> str:
@@ -266,7 +274,13 @@ def to_json(document: Document) -> dict[str, Any]:
         for key in ("group", "quiet"):
             if not warning[key]:
                 del warning[key]
-    for section, key in ((fields, "label"), (fields, "sampling"), (fields["scope"], "cases")):
+    for section, key in (
+        (fields, "label"),
+        (fields, "sampling"),
+        (fields["scope"], "cases"),
+        (fields, "caveats"),
+        (fields, "settle_with"),
+    ):
         if not section[key]:
             del section[key]
     for section in filter(None, (fields, fields["comparison"])):
@@ -287,8 +301,9 @@ def to_json(document: Document) -> dict[str, Any]:
     for difference in (*fields["regressions"], *fields["inconclusive"], *compared):
         if not document.sampling:
             del difference["flaky"]
-        if not difference["of_mean"]:
-            del difference["of_mean"]
+        for key in ("of_mean", "broke_in_holdout"):
+            if not difference[key]:
+                del difference[key]
     return fields
 
 

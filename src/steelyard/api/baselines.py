@@ -1,5 +1,6 @@
 """Accepting a baseline, and asking whether it is intact and up to date."""
 
+import getpass
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -10,6 +11,7 @@ from steelyard.analysis.document import Document
 from steelyard.analysis.references import Reference
 from steelyard.api.gate import accept_command, rejection_of
 from steelyard.api.result import Result, home_of, plan_of, report_data
+from steelyard.baselines import git
 from steelyard.baselines.accept import accept as successor
 from steelyard.baselines.accept import mixed_judges, refuse_blank, too_few_samples
 from steelyard.baselines.choice import choose_baseline
@@ -22,7 +24,7 @@ from steelyard.config.records import describe_plan
 from steelyard.config.suite_file import SuiteLike, load_home, refuse_if_disabled_now
 from steelyard.core.errors import SteelyardError
 from steelyard.core.run import Planned, Run
-from steelyard.core.words import counted
+from steelyard.core.words import counted, one_line
 from steelyard.files.text import read_text
 from steelyard.runner.options import RunOptions
 from steelyard.runner.tasks import wait_for
@@ -98,8 +100,24 @@ def accept_hash(
     return baseline
 
 
+def default_approval(home: Home, run_hash: str) -> tuple[str, str]:
+    """Who accepts a run and why, where they do not say: their name in git or on this machine, and its result."""
+    with Database(home.folder) as database:
+        document = Runs(database).document(Runs(database).with_hash(run_hash, home.name))
+    return git.user_name(home.folder) or getpass.getuser(), f"Accepted as it was. {one_line(document.summary, 300)}"
+
+
+def _findings(document: Document) -> set[object]:
+    """What a person who accepts this run has agreed to: each drop and obstacle, and each case that broke."""
+    found: set[object] = {(each.check, each.tag) for each in document.regressions}
+    found |= {id for each in document.regressions for id in each.broke}
+    for each in document.obstacles:
+        found |= {(each.code, each.check), *each.cases}
+    return found
+
+
 def _settle(home: Home, database: Database, run: Run, plan: Plan | None, warn: Callable[[str], None]) -> Result:
-    """Take the samples that a green run lacks for a baseline. The approval covers them only if it stays green."""
+    """Take the samples that a run lacks for a baseline. The approval covers them only if they show nothing new."""
     from steelyard.api.run import run_plan
 
     refusal = f"run {run.id} cannot become the baseline: it has only {counted(run.depth, 'sample')} of most cases"
@@ -112,7 +130,8 @@ def _settle(home: Home, database: Database, run: Run, plan: Plan | None, warn: C
         settled = wait_for(run_plan(plan, RunOptions(settle=True), database))
     except SteelyardError as error:
         raise SteelyardError(f"{refusal}, and the others could not be taken: {error}") from error
-    if settled.exit_code:
+    seen = Runs(database).document(run.id)
+    if settled.exit_code and not (seen.exit_code and _findings(settled) <= _findings(seen)):
         advice = f"\nIf that is meant: {accept_command(home, settled.hash)}" * (settled.decision != "invalid")
         raise SteelyardError(f"run {run.id} was not accepted: with more samples it is red. {settled.summary}{advice}")
     return settled

@@ -159,7 +159,7 @@ def rejection_of(database: Database, run: Run) -> str | None:
 
 
 def accept_command(home: Home, run_hash: str) -> str:
-    return f"steelyard baseline accept{home.argument()} --hash {run_hash}"
+    return f"steelyard baseline accept{home.argument()} --hash {run_hash} --yes"
 
 
 def record_comparison(database: Database, document: Document) -> None:

@@ -57,7 +57,7 @@ def comparison_of(home: Home, before: RunLike, after: RunLike) -> Result:
         references = References(
             old.references() if isinstance(old, Baseline) else [earlier.reference], required=required
         )
-    return result_of(new_home, run, decide(run, replace(references, settle_with=None), new_home), earlier)
+    return result_of(new_home, run, decide(run, replace(references, settle_with=None), new_home), earlier, stored=False)
 
 
 def _gating_of(home: Home, run: Run) -> Gating:

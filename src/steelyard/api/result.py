@@ -42,8 +42,10 @@ class Result(Document):
         return f"<Result {self.decision}: {self.summary}>"
 
 
-def result_of(home: Home, run: Run, document: Document, earlier: Earlier | None, plan: Plan | None = None) -> Result:
-    """`plan` is the run's, where the caller has it."""
+def result_of(
+    home: Home, run: Run, document: Document, earlier: Earlier | None, plan: Plan | None = None, *, stored: bool = True
+) -> Result:
+    """`plan` is the run's, where the caller has it. `stored` says whether the store holds this decision."""
     if earlier:  # reports show an older release's run as the gate saw it, restated by today's rules
         earlier = replace(earlier, reference=restated_one(earlier.reference, run, plan or home))
 
@@ -57,7 +59,7 @@ def result_of(home: Home, run: Run, document: Document, earlier: Earlier | None,
         with Database(home.folder) as database:
             return Runs(database).leading_to(run, TREND_RUNS)
 
-    data = ReportData(document, run, transcripts, earlier, history, home.argument())
+    data = ReportData(document, run, transcripts, earlier, history, home.argument(), stored, stored and bool(home.file))
     return Result(**vars(document), _data=data, _home=home, _plan=plan)
 
 

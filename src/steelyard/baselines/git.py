@@ -32,6 +32,11 @@ def current_commit(folder: Path) -> str | None:
     return commit[1].decode() + ("-dirty" if dirty else "")
 
 
+def user_name(folder: Path) -> str | None:
+    """The name that a commit made here would carry."""
+    return (_answer(folder, "config", "user.name") or b"").decode(errors="replace").strip() or None
+
+
 def uncommitted_files(folder: Path) -> dict[str, bool] | None:
     """Whether git tracks each file that differs from the commit, by its path from the folder; None without git."""
     options = ["--porcelain", "-z", "--no-renames", "--untracked-files=all"]

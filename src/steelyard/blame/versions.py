@@ -18,7 +18,7 @@ from steelyard.config.keys import by_key, with_keys
 from steelyard.config.named_files import files_named_in
 from steelyard.config.plan import Plan, make_plan, read_cases
 from steelyard.core.change import Change
-from steelyard.core.errors import SteelyardError
+from steelyard.core.errors import SteelyardError, without_place
 from steelyard.core.secrets import Masker
 from steelyard.core.transcript import Attempt
 from steelyard.core.verdict import Verdict, check_of
@@ -183,4 +183,4 @@ class Trials:
 
 def error_kind(attempt: Attempt, masker: Masker) -> str:
     """Such as `KeyError`, or `timed out`."""
-    return masker.text(attempt.output.error or "").partition(":")[0]
+    return masker.text(without_place(attempt.output.error or "")[0]).partition(":")[0]

@@ -62,26 +62,15 @@ class Destinations:
             with _opened(path) as file:
                 export_shard(home_of(result), result.run_id, file)
 
-    def present(
-        self, result: "Result", *, as_shard: bool = False, everything: bool = False, stored: bool = True
-    ) -> None:
-        """The files, then the summary. `everything` and `stored` are those of `summary_lines`."""
-        from steelyard.api.gate import accept_command
-        from steelyard.api.result import home_of, report_data
+    def present(self, result: "Result", *, as_shard: bool = False, everything: bool = False) -> None:
+        """Write the files, then print the first screen and, with `everything`, the details."""
+        from steelyard.api.result import report_data
         from steelyard.reports.terminal.summary import summary_lines
 
         self.write(result, as_shard=as_shard)
-        if self.takes_standard_output:
-            return
-        for line in summary_lines(report_data(result), _width(), everything=everything, stored=stored):
-            say(line.text, line.style)
-        if result.decision in ("no_baseline", "needs_approval") and not result.scope.narrowed_by():
-            say("To make this run the baseline that later runs are compared with:")
-            say(f"  {accept_command(home_of(result), result.hash)}", "bold")
-        setup = report_data(result).run.setup
-        if stored and result.exit_code == 1 and result.comparison and not (setup.recorded or setup.lab):
-            say("To find which change did it:")
-            say(f"  steelyard blame{home_of(result).argument()} --run {result.run_id}", "bold")
+        if not self.takes_standard_output:
+            for line in summary_lines(report_data(result), _width(), everything=everything):
+                say(line.text, line.style)
 
     def present_other(
         self, document: object, lines: Callable[[int], Iterable["Line"]], page: Callable[[], str] | None = None

@@ -1,10 +1,13 @@
 """The two ways in which things go wrong: the whole command stops, or one sample cannot be scored."""
 
 import difflib
+import re
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 _FAULTS_SHOWN = 25
+_PLACE = re.compile(r" \(at ([^()\n]+:\d+)\)$")
 
 
 class SteelyardError(Exception):
@@ -63,3 +66,26 @@ def describe(error: BaseException) -> str:
     if isinstance(error, SampleError | SteelyardError):
         return str(error)
     return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def describe_with_place(error: BaseException) -> str:
+    """`describe`, followed by the last line of the user's own code that the exception passed through.
+
+    The file is named by its module's path, which is the same on every machine.
+    """
+    place, step = "", None if isinstance(error, SampleError) else error.__traceback__
+    while step:
+        path = re.split(r"[/\\]", step.tb_frame.f_code.co_filename)
+        module = str(step.tb_frame.f_globals.get("__name__")).split(".")
+        installed = module[0] in ("steelyard", *sys.stdlib_module_names) or "site-packages" in path
+        if path[-1].endswith(".py") and not installed:
+            depth = len(module) + (path[-1] == "__init__.py")
+            place = f" (at {'/'.join(path[-depth:])}:{step.tb_lineno})"
+        step = step.tb_next
+    return describe(error) + place
+
+
+def without_place(message: str) -> tuple[str, str | None]:
+    """Split what `describe_with_place` joined."""
+    found = _PLACE.search(message)
+    return (message[: found.start()], found[1]) if found else (message, None)

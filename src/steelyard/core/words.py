@@ -76,6 +76,11 @@ def some(names: Sequence[str], most: int = 3) -> str:
     return ", ".join(names[:most]) + (f" and {hidden:,} more" if hidden > 0 else "")
 
 
+def together(names: Sequence[str], most: int = 3) -> str:
+    """Such as "a, b and c"."""
+    return f"{', '.join(names[:-1])} and {names[-1]}" if 1 < len(names) <= most else some(names, most)
+
+
 def listing(names: Sequence[str], most: int) -> str:
     """`some` for names that users wrote, which may be long or unprintable."""
     return some([*(one_line(name, 40) for name in names[:most]), *names[most:]], most)

@@ -9,10 +9,10 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from steelyard.analysis.document import CheckResult, errors_of, rate_of
 from steelyard.core.personal import mask_customer
 from steelyard.core.run import CheckRecord
-from steelyard.core.words import fixed_percent, listing, number, one_line, printable
+from steelyard.core.words import listing, one_line, printable
 from steelyard.reports import sentences
-from steelyard.reports.data import Failure, ReportData, first_failures
-from steelyard.reports.sentences import counts
+from steelyard.reports.data import ReportData
+from steelyard.reports.failures import Failure, first_failures, texts_of
 from steelyard.reports.terminal.summary import summary_lines
 
 Status = Literal["passed", "failed", "error", "skipped", "xfailed"]
@@ -52,7 +52,7 @@ def outcomes(data: ReportData) -> dict[str, Outcome]:
     failures = first_failures(data, _FAILURES_READ) if document.exit_code else []
     causes = _causes(data)
     found = {name: _of_check(data, name, causes[name], failures) for name in document.checks}
-    summary = "\n".join(printable(line.text) for line in summary_lines(data))
+    summary = "\n".join(printable(line.text) for line in summary_lines(data, published=True))
     decision = Outcome(_BY_EXIT_CODE[document.exit_code], one_line(document.summary, 1000), summary)
     return found | {decision_name(document.checks): decision}
 
@@ -77,7 +77,7 @@ def _of_check(data: ReportData, name: str, causes: list[Cause], failures: list[F
     lines = [one_line(line, 2000) for line in (*lines, _figures(check))]
     for failure in [each for each in failures if causes and each.check == name][:_FAILURES_A_CHECK]:
         lines += ["", one_line(f"{failure.case.id}: {failure.reason}", 500)]
-        lines += [f"  {line}" for line in sentences.labelled(sentences.texts_of(failure), 500)]
+        lines += [f"  {line}" for line in sentences.labelled(mask_customer(texts_of(failure)), 500)]
     return Outcome(status, one_line(message, 1000), "\n".join(lines))
 
 
@@ -112,8 +112,8 @@ def _causes(data: ReportData) -> defaultdict[str | None, list[Cause]]:
 
 
 def _figures(check: CheckResult) -> str:
-    figure = f"Rate {fixed_percent(check.rate)}" if check.mean is None else f"Mean {number(check.mean)}"
-    return f"{figure}: {counts(check)}." + " Advisory." * check.advisory
+    figure = sentences.figure(check)
+    return f"{figure[0].upper()}{figure[1:]}." + " Advisory." * check.advisory
 
 
 def write_junit(data: ReportData, file: TextIO) -> None:

@@ -4,9 +4,20 @@ from dataclasses import dataclass
 
 from steelyard.analysis.document import OWN_CHECKS, CheckResult, Difference, Document, Tally, rate_of
 from steelyard.analysis.gate.explain import TOO_RARE
-from steelyard.core.words import fixed_percent, number, number_span, one_line, span, two_places
+from steelyard.core.words import (
+    aligned,
+    amount,
+    counted,
+    fixed_percent,
+    number,
+    number_span,
+    one_line,
+    span,
+    two_places,
+)
 from steelyard.reports.labels import without_labels
 
+_BRIEF_ROWS = 8
 _MARKS = {
     "regression": "REGRESSION",
     "inconclusive": "inconclusive",
@@ -26,16 +37,22 @@ class RateRow:
     def cells(self) -> tuple[str, ...]:
         tally = self.tally
         name = one_line(self.check, 32) if self.tag is None else f"  {one_line(self.tag, 30)}"
-        before = ""
-        if self.difference:
-            before = (fixed_percent if self.difference.is_rate else number)(self.difference.baseline)
         if tally is None:
-            return name, fixed_percent(self._rate()), "-", "-", "-", before
-        passed = f"{tally.passed:,}/{tally.passed + tally.failed:,}"
+            return name, fixed_percent(self._rate()), "-", "-", "-", self._before()
+        # A case that passed on some of its samples counts in part, as it does in the rate.
+        passed = "-" if tally.rate is None else f"{amount(tally.rate * tally.cases)}/{tally.cases:,}"
         if tally.mean is not None:
-            passed = "-" if tally.rate is None else passed
-            return name, number(tally.mean), number_span(tally.interval), passed, f"{tally.errors:,}", before
-        return name, fixed_percent(tally.rate), span(tally.interval), passed, f"{tally.errors:,}", before
+            return name, number(tally.mean), number_span(tally.interval), passed, f"{tally.errors:,}", self._before()
+        return name, fixed_percent(tally.rate), span(tally.interval), passed, f"{tally.errors:,}", self._before()
+
+    def _before(self) -> str:
+        """The baseline's figure. Where it is over other cases than the row's, it comes with this run's on those."""
+        if not (difference := self.difference):
+            return ""
+        show = fixed_percent if difference.is_rate else number
+        if self.tally is None or self.tally.cases == difference.cases:
+            return show(difference.baseline)
+        return f"{show(difference.baseline)} to {show(difference.current)} on {difference.cases:,} shared"
 
     def remarks(self) -> list[str]:
         remarks = [_MARKS.get(self.difference.outcome, "") if self.difference else ""]
@@ -78,7 +95,7 @@ class RateRow:
 def headings(document: Document) -> tuple[str, ...]:
     has_mean = {check.mean is not None for check in document.checks.values()}
     figure = "rate" if True not in has_mean else "rate/mean" if False in has_mean else "mean"
-    return "check", figure, "95% range", "passed", "errors", "baseline"
+    return "check", figure, "95% range", "cases passed", "errors", "baseline"
 
 
 def rate_rows(document: Document, most: int | None = None) -> tuple[list[RateRow], int]:
@@ -110,6 +127,20 @@ def rate_rows(document: Document, most: int | None = None) -> tuple[list[RateRow
         if len(with_row := kept | {(row.check, None), (row.check, row.tag)}) <= most:
             kept = with_row
     return [row for row in rows if (row.check, row.tag) in kept], len(rows) - len(kept)
+
+
+def brief_rate_lines(document: Document) -> list[str]:
+    """For the first screen: a line for each check. Beside a baseline, only for those that have failures."""
+    rows = [row for row in rate_rows(document)[0] if row.tag is None and row.tally]
+    if document.comparison:
+        rows = [row for row in rows if row.has_failures() and document.decision == "pass"]
+    shown = sorted(rows, key=RateRow.importance, reverse=True)[:_BRIEF_ROWS]
+    if not shown:
+        return []
+    columns = (0, 1, 3, 4, 5) if document.comparison else (0, 1, 3, 4)
+    table = [headings(document), *(row.cells() for row in rows if row in shown)]
+    more = [f"({counted(len(rows) - len(shown), 'more check')})"] * (len(rows) > len(shown))
+    return [*aligned([[cells[column] for column in columns] for cells in table]), *more]
 
 
 def _without_echoes(rows: list[RateRow]) -> list[RateRow]:

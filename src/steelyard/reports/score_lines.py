@@ -29,6 +29,11 @@ def score_lines(document: Document) -> list[str]:
     return lines + [f"  {line}" for line in (*_moves(document), *_findings(score))]
 
 
+def brief_score_lines(document: Document) -> list[str]:
+    """For the first screen: how many were scored, and how many exactly, too high and too low."""
+    return score_lines(document)[:2]
+
+
 def breakdown_lines(score: ScoreSummary) -> list[str]:
     """Every slice, and the confusion matrix, each after an empty line."""
     tables = {

@@ -1,16 +1,13 @@
 """What the terminal, Markdown and JUnit all say about a run. It quotes users' text, which each must keep as text."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from steelyard.analysis.document import Document, Tally
 from steelyard.analysis.gate.explain import named
 from steelyard.analysis.spreads import quartiles, spreads
-from steelyard.core.case import as_text
-from steelyard.core.messages import is_transcript, read_steps
 from steelyard.core.run import Usage
 from steelyard.core.words import amount, counted, dollars, fixed_percent, listing, number, one_line, seconds, span
-from steelyard.reports.data import Failure, ReportData, answer_of
+from steelyard.reports.data import ReportData
 
 _VERDICTS = {"broke": "Broke", "fixed": "Fixed", "unconfirmed": "Changed, but not confirmed", "flaky": "Only flaky"}
 
@@ -26,13 +23,24 @@ def drops(document: Document) -> list[str]:
 
 
 def moved_cases(document: Document, most: int = 10) -> Iterator[str]:
-    """The cases' own verdicts under `repeats: auto`. The summary already names the first three that broke."""
+    """The cases' own verdicts under `repeats: auto`."""
     if not (sampling := document.sampling):
         return
     for verdict, label in _VERDICTS.items():
         count, cases = named(sampling.cases, verdict, most if verdict == "broke" else min(most, 3))
-        if count > (3 if verdict == "broke" else 0):
+        if count:
             yield f"{label}: {cases}"
+
+
+def with_verdict(document: Document, verdict: str) -> set[str]:
+    """The cases that `repeats: auto` found broken, fixed, unconfirmed or flaky, on a check that gates."""
+    cases = document.sampling.cases if document.sampling else ()
+    return {each.id for each in cases if each.verdict == verdict and not each.advisory}
+
+
+def in_the_holdout(held_out: int, cases: int) -> str:
+    which = f"{held_out:,} of them" if held_out < cases else "It" if cases == 1 else "They"
+    return f"{which} {'is' if held_out == 1 else 'are'} in the holdout, whose cases are never shown."
 
 
 def moves(data: ReportData) -> list[str]:
@@ -50,13 +58,19 @@ def moves(data: ReportData) -> list[str]:
     return told
 
 
-def changes(document: Document) -> Iterator[str]:
-    """What differs from the baseline's configuration, and what could not be compared."""
+def changed(document: Document) -> str | None:
+    """What differs from the baseline's configuration. That nothing does is news only where something fell."""
+    if not (comparison := document.comparison):
+        return None
+    parts = [f"{part} ({listing(pieces, 3)})" if pieces else part for part, pieces in comparison.changes.items()]
+    if not parts and (document.regressions or document.inconclusive or any(o.is_harm for o in document.obstacles)):
+        parts = ["nothing that Steelyard records"]
+    return f"Changed since the baseline: {'; '.join(parts)}" if parts else None
+
+
+def not_compared(document: Document) -> Iterator[str]:
     if not (comparison := document.comparison):
         return
-    if comparison.changes:
-        parts = (f"{part} ({listing(pieces, 3)})" if pieces else part for part, pieces in comparison.changes.items())
-        yield f"Changed since the baseline: {'; '.join(parts)}"
     edits = [
         f"{counted(len(names), noun)} {how} ({listing(names, 3)})"
         for noun, found in (("case", comparison.cases), ("check", comparison.checks))
@@ -78,16 +92,20 @@ def sensitivity(document: Document) -> Iterator[str]:
         if sizes and document.exit_code == 0:
             among = " in the sample" * bool(document.scope.sample or document.scope.judge_sample)
             yield f"Fewest broken cases{among} that would have failed a whole check (roughly): {listing(sizes, 6)}"
-        if sampling.further:
-            first = "sample" if sampling.every_case == 1 else f"{sampling.every_case} samples"
-            yield f"Rates are from the first {first} of each case. Counts include the further ones."
-        yield from filter(None, [sampling.note])
     elif visible and document.exit_code == 0:
         sizes = [f"{name} {'none' if drop is None else fixed_percent(drop)[:-1]}" for name, drop in visible.items()]
         yield f"Smallest drop this suite could have seen, in points (roughly): {listing(sizes, 6)}"
     if document.comparison and (shifts := document.comparison.smallest_visible_shift) and document.exit_code == 0:
         sizes = [f"{name} {'none' if shift is None else roughly(shift)}" for name, shift in shifts.items()]
         yield f"Smallest change for the worse in a mean that it could have seen (roughly): {listing(sizes, 6)}"
+
+
+def how_sampled(document: Document) -> Iterator[str]:
+    if sampling := document.sampling:
+        if sampling.further:
+            first = "sample" if sampling.every_case == 1 else f"{sampling.every_case} samples"
+            yield f"Rates are from the first {first} of each case. Errors are counted in all samples."
+        yield from filter(None, [sampling.note])
 
 
 def roughly(value: float) -> str:
@@ -128,29 +146,13 @@ def labelled(texts: Mapping[str, str], most: int) -> list[str]:
     return [f"{label:<7}{one_line(text, most) or '(empty)'}" for label, text in texts.items()]
 
 
-def texts_of(failure: Failure) -> dict[str, str]:
-    """The input and the answers of a failure, by their labels."""
-    texts = {"input": _legible(failure.case.input)}
-    if failure.case.attachments:
-        texts["files"] = ", ".join(attachment.file for attachment in failure.case.attachments)
-    if calls := [step for step in failure.attempt.output.steps if step.kind == "call"]:
-        texts["calls"] = ", ".join(str(call.tool) for call in calls)
-    if parting := failure.parting():
-        return texts | dict(zip(("before", "now"), parting, strict=True))
-    if failure.before is not None:
-        texts["before"] = failure.before
-    if failure.attempt.output.error is None:
-        texts["output" if failure.before is None else "now"] = answer_of(failure.attempt.output)
-    if failure.search:
-        texts["search"] = failure.search
-    return texts
+def figure(tally: Tally) -> str:
+    """A check's rate or mean, and its samples. Under `auto`, those are more than the rate is taken from."""
+    value = f"rate {fixed_percent(tally.rate)}" if tally.mean is None else f"mean {number(tally.mean)}"
+    return f"{value} over {counted(tally.cases)}; all samples: {_counts(tally)}"
 
 
-def _legible(asked: Any) -> str:
-    return " | ".join(map(str, read_steps(asked))) if is_transcript(asked) else as_text(asked)
-
-
-def counts(tally: Tally) -> str:
+def _counts(tally: Tally) -> str:
     results = [f"{tally.measured:,} measured"] if tally.measured else []
     if tally.rate is not None or not tally.measured:
         results += [f"{tally.passed:,} passed", f"{tally.failed:,} failed"]

@@ -18,7 +18,7 @@ from steelyard.checks.returned import read_returned
 from steelyard.checks.values import parse_json
 from steelyard.core.calls import Call
 from steelyard.core.case import Case
-from steelyard.core.errors import SampleError, describe
+from steelyard.core.errors import SampleError, describe_with_place
 from steelyard.core.output import Output, read_output
 from steelyard.core.verdict import Verdict
 from steelyard.providers.replies import REPLY_BYTES, too_large
@@ -70,7 +70,7 @@ async def _call(function: Callable[..., Any], *arguments: object) -> object:
             raise
         raise SampleError("the function raised CancelledError") from None
     except (Exception, SystemExit) as error:
-        raise SampleError(describe(error)) from error
+        raise SampleError(describe_with_place(error)) from error
 
 
 def _in_thread(function: Callable[..., Any], *arguments: object) -> asyncio.Future[object]:
@@ -82,7 +82,7 @@ def _in_thread(function: Callable[..., Any], *arguments: object) -> asyncio.Futu
         try:
             outcome.set_result(function(*arguments))
         except BaseException as error:  # as text, since a future cannot carry StopIteration
-            outcome.set_exception(SampleError(describe(error)))
+            outcome.set_exception(SampleError(describe_with_place(error)))
 
     threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
     return asyncio.wrap_future(outcome)

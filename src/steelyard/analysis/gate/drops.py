@@ -105,6 +105,7 @@ class Drops:
             interval=None if paired.precisions else (-high, -low) if paired.measure.lower_is_better else (low, high),
             broke=[id for _, id in sorted((-drop, id) for drop, id in moved if drop > 0)],
             fixed=[id for _, id in sorted((drop, id) for drop, id in moved if drop < 0)],
+            broke_in_holdout=sum(drops[id] > 0 for id in drops.keys() & self.pairing.holdout),
             worse=drop > rounding,
             advisory=paired.advisory,
             of_mean=not paired.is_rate and bool(paired.measure.checks),
@@ -121,7 +122,8 @@ class Drops:
             [each.id for each in cases if each.verdict == verdict]
             for verdict in ("broke", "fixed", "flaky", "unconfirmed")
         )
-        difference = replace(difference, broke=broke, fixed=fixed, flaky=flaky + unconfirmed)
+        held_out = len(self._cases.of(paired).broke & inside & self.pairing.holdout) if self.pairing.holdout else 0
+        difference = replace(difference, broke=broke, fixed=fixed, flaky=flaky + unconfirmed, broke_in_holdout=held_out)
         found = self._noisy.of_cases(paired, difference.tag)
         if found is None or (difference.outcome == "regression" and found.outcome != "regression"):
             return difference

@@ -105,10 +105,12 @@ def named(cases: Sequence[CaseVerdict], verdict: str, most: int = 3) -> tuple[in
     return len(first), some(list(first.values()), most)
 
 
-def next_step(differences: Sequence[Difference], run: Run, baseline: Run, command: str) -> str:
-    """What ends the summary of a run with inconclusive drops."""
-    if samples_could_settle(differences, run):
-        return f"To settle it with more samples, keeping those that are paid for, run `{command}`."
+def how_to_take_more(command: str) -> str:
+    return f"To settle it with more samples, keeping those that are paid for, run `{command}`."
+
+
+def why_not_settled(differences: Sequence[Difference], baseline: Run) -> str:
+    """For inconclusive drops that more samples of the run cannot settle."""
     if not _only_trades(differences) and baseline.depth < TESTABLE_DEPTH:
         return "More samples of this run would not settle it; a baseline with more samples could, or more cases."
     return "More samples would not settle it; only more cases can."
@@ -163,17 +165,10 @@ def summary(
 
 
 def _reason(decision: Decision, differences: Sequence[Difference], obstacles: Sequence[Obstacle], new: NewCases) -> str:
-    if decision == "pass":
-        return "No regression: nothing fell by more than the tolerance and the noise."
-    if decision == "no_baseline":
-        return "There is no baseline yet, so nothing was compared."
-    if decision == "inconclusive" and not differences and new.clearly_worse:
-        return (
-            "Cannot tell: over a fifth of the cases have no baseline, and they do clearly worse than the rest. "
-            "If those failures are known, accept this run."
-        )
-    if decision == "inconclusive" and not differences:
-        return "Cannot tell: this run and the baseline have no result in common."
+    if decision in ("pass", "no_baseline") or (decision == "inconclusive" and not differences):
+        said = without_a_cause(decision, new_cases_worse=new.clearly_worse)
+        opening = {"pass": "No regression: ", "inconclusive": "Cannot tell: "}.get(decision)
+        return opening + said if opening else said[0].upper() + said[1:]
     if decision in ("regression", "inconclusive"):
         opening = "Regression" if decision == "regression" else "Cannot tell a regression from noise"
         return f"{opening}: {some([brief(difference) for difference in differences])}."
@@ -184,9 +179,27 @@ def _reason(decision: Decision, differences: Sequence[Difference], obstacles: Se
     return f"{opening}. {first}" + f" (And {counted(len(others), 'more reason')}.)" * bool(others)
 
 
+def without_a_cause(decision: Decision, *, new_cases_worse: bool) -> str:
+    """The reason for a decision that no drop and no obstacle led to."""
+    if decision == "pass":
+        return "nothing fell by more than the tolerance and the noise."
+    if decision == "no_baseline":
+        return "there is no baseline yet, so nothing was compared."
+    if new_cases_worse:
+        return (
+            "over a fifth of the cases have no baseline, and they do clearly worse than the rest. "
+            "If those failures are known, accept this run."
+        )
+    return "this run and the baseline have no result in common."
+
+
 def brief(difference: Difference) -> str:
+    return f"{subject(difference.check, difference.tag)} {move(difference)}"
+
+
+def move(difference: Difference) -> str:
+    """Such as "fell from 100% to 50%"."""
     if _unmoved(difference):
-        return f"{subject(difference.check, difference.tag)} has new failures"
+        return "has new failures"
     before, now = figures(difference)
-    way = "rose" if difference.current > difference.baseline else "fell"
-    return f"{subject(difference.check, difference.tag)} {way} from {before} to {now}"
+    return f"{'rose' if difference.current > difference.baseline else 'fell'} from {before} to {now}"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from statistics import fmean, median, variance
 
 from steelyard.analysis.document import SYSTEM_ERRORS, Difference, Obstacle
@@ -31,7 +32,7 @@ def find_harm(cases: CaseMoves, differences: Sequence[Difference]) -> list[Obsta
     gravest: dict[str | None, Obstacle] = {}
     for obstacle in (*_critical_numbers(cases), *(each for each in found if each.check not in regressed)):
         gravest.setdefault(obstacle.check, obstacle)
-    return list(gravest.values())
+    return [replace(obstacle, is_harm=True) for obstacle in gravest.values()]
 
 
 def _broken_cases(cases: CaseMoves) -> Iterator[Obstacle]:

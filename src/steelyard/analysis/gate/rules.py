@@ -128,7 +128,9 @@ def _failing(cases: Mapping[str, CaseRecord], by_case: Mapping[str, Counts]) -> 
 
 def named(cases: Sequence[CaseRecord], noun: str = "case") -> str:
     ids = listed(cases)
-    return counted(len(cases), noun) + (f" ({some(ids)})" if ids else "")
+    held_out = sum(case.holdout for case in cases)
+    which = [some(ids)] * bool(ids) + [f"{held_out:,} in the holdout" if ids else "in the holdout"] * bool(held_out)
+    return counted(len(cases), noun) + (f" ({'; '.join(which)})" if which else "")
 
 
 def invalidities(run: Run, *, compared: bool) -> list[Obstacle]:

@@ -41,6 +41,8 @@ CODES = (
     "dataset_note",
     "small_slice",
 )
+MINOR = frozenset(CODES[CODES.index("within_noise") :])
+"""The first screen of a red run gives only the codes of these."""
 
 
 def arrange(warnings: Iterable[RunWarning], rules: WarningRules) -> list[RunWarning]:

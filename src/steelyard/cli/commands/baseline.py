@@ -20,21 +20,26 @@ def accept(
     reason: o.ReasonOption = None,
     sign: Annotated[Path | None, Option(metavar="KEYFILE", help="Sign with this SSH key.")] = None,
     force: Annotated[bool, Option("--force", help="Accept it even though it was rejected.")] = False,
+    yes: Annotated[
+        bool, Option("--yes", help="Ask nothing: --by defaults to your name in git, and --reason to the run's result.")
+    ] = False,
 ) -> None:
     """Make the run with that hash the baseline. A terminal asks for what is left out."""
-
-    from steelyard.api.baselines import accept_hash
+    from steelyard.api.baselines import accept_hash, default_approval
     from steelyard.api.history import find_home, load_result
 
     home, latest = find_home(suite), None
-    if run_hash is None and sys.stdin.isatty():
+    if run_hash is None and sys.stdin.isatty() and not yes:
         result = load_result(suite=suite)
         latest = result.hash
         say(f"The latest run is {result.run_id}. {result.summary}")
-    run_hash = given_or_asked(run_hash, "--hash", "Hash of the run to accept", latest)
+    run_hash = given_or_asked(run_hash, "--hash", "Hash of the run to accept", latest).strip()
+    if yes:
+        name, result_in_brief = default_approval(home, run_hash)
+        by, reason = name if by is None else by, result_in_brief if reason is None else reason
     by, reason = given_or_asked(by, "--by", "Your name"), given_or_asked(reason, "--reason", "Why accept it")
     warn = partial(say, style="yellow")
-    run = accept_hash(home, run_hash.strip(), by=by, reason=reason, key=sign, force=force, warn=warn).run
+    run = accept_hash(home, run_hash, by=by, reason=reason, key=sign, force=force, warn=warn).run
     file = os.path.relpath(home.baseline)
     say(f"Run {run.id}, of {counted(len(run.measured), 'case')}, is now the baseline. Commit {file}.")
 

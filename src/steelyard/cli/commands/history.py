@@ -32,7 +32,7 @@ def compare(
 
     to.check(suite, Path(before), Path(after))
     result = history.compare(before, after, suite=suite)
-    to.present(result, stored=False)
+    to.present(result)
     raise Exit(result.exit_code)
 
 

@@ -15,7 +15,8 @@ from steelyard.core.run import CaseRecord, Run, RunWarning, Sample
 from steelyard.core.transcript import Attempt, Transcript
 from steelyard.core.verdict import Verdict
 from steelyard.core.words import counted, dollars, number, seconds
-from steelyard.reports.data import ReportData, answer_of, first_failures, search_note
+from steelyard.reports.data import ReportData, answer_of, search_note
+from steelyard.reports.first_screen import first_screen
 from steelyard.reports.html import figures
 from steelyard.reports.html.entries import (
     Entry,
@@ -53,7 +54,7 @@ def write_html(
         compared=compared,
         document=document,
         run=data.run,
-        example=_example(data),
+        screen=first_screen(data),
         heat=figures.heat_map(document),
         changes=figures.changes(document),
         spreads=spreads(document, data.run, data.earlier.run if data.earlier else None),
@@ -70,13 +71,6 @@ def write_html(
         list_name=cases.list_name,
     )
     file.writelines(pieces)
-
-
-def _example(data: ReportData) -> str | None:
-    """The case to show under the decision."""
-    if data.document.decision in ("regression", "inconclusive", "failed", "invalid"):
-        return next((failure.case.id for failure in first_failures(data, 1)), None)
-    return None
 
 
 def cell_name(expected: float, score: float) -> str:

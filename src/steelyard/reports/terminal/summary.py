@@ -1,25 +1,25 @@
-"""A run in a terminal: the summary (decision, causes, rates, first failures) and the audit."""
+"""A run in a terminal: the first screen, the details that `show` adds to it, and the audit."""
 
-import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from steelyard.analysis.document import NOT_CALLED, Document
-from steelyard.core.words import aligned, counted, fixed_percent, for_suite, listing, number, one_line
+from steelyard.analysis.document import Document
+from steelyard.core.change import Change
+from steelyard.core.words import aligned, counted, for_suite, listing, one_line, printable
 from steelyard.reports import sentences
-from steelyard.reports.data import ReportData, first_failures
+from steelyard.reports.data import ReportData
+from steelyard.reports.failures import Example, first_failures, texts_of
+from steelyard.reports.first_screen import FirstScreen, first_screen
 from steelyard.reports.labels import label_lines
 from steelyard.reports.rate_table import headings, rate_rows
 from steelyard.reports.score_lines import breakdown_lines, score_lines
-from steelyard.reports.sentences import call_lines, counts
-
-SCREEN = 58
-"""The most lines in a summary; the command may add two."""
-
 
 _CASES_LISTED = 200
-_COLOURS = {0: "green", 1: "red", 3: "yellow"}
+_FAILURES_SHOWN = 50
+_EDITED_LINES = 3
+_ROWS_OF_A_COMPARISON = 30
+_COLOURS = {"good": "green", "neutral": "green", "bad": "red", "unsure": "yellow"}
 
 
 @dataclass(frozen=True)
@@ -33,47 +33,71 @@ class Line:
     """Where wrapped text is cut."""
 
 
-@dataclass(frozen=True)
-class _Room:
-    causes: int | None
-    rows: int | None
-    failures: int
-    warnings: int | None
+def summary_lines(
+    data: ReportData, width: int = 100, *, everything: bool = False, published: bool = False
+) -> list[Line]:
+    """The first screen and, with `everything`, the details. Prose is wrapped at `width`.
 
-
-_ROOMS = (_Room(4, 30, 3, 3), _Room(3, 20, 3, 3), _Room(2, 14, 2, 2), _Room(1, 10, 1, 1), _Room(1, 4, 1, 1))
-
-
-def summary_lines(data: ReportData, width: int = 100, *, everything: bool = False, stored: bool = True) -> list[Line]:
-    """Prose is wrapped at `width`. Unless `everything` is asked for, they fit on a screen.
-
-    `stored` says that `show` would give this result again, which it does not for a comparison of two runs.
+    A summary that is `published` has customers' details masked.
     """
-    document = data.document
-    rest = f"`steelyard show {document.run_id}`" if stored else "--html or --json has them all"
+    document, screen = data.document, first_screen(data)
+    if everything:
+        screen = replace(screen, figures=(), edits=(), warnings=())  # the details have them in full
+        screen = replace(screen, steps=[step for step in screen.steps if not step.command.startswith("steelyard show")])
+    screen = screen.masked() if published else screen
+    sections = list(_sections(screen, width))
+    if everything:
+        sections += _details(data, width)
+    elif not data.has_commands:  # no `show` has the rest
+        sections.append(_rates(document, _ROWS_OF_A_COMPARISON))
+        sections.append(map(Line, [*score_lines(document), *sentences.not_compared(document)]))
+    return _joined([*sections, [*_warnings(screen), *_about(document, everything)]], width)
 
-    moves = sentences.moves(data)
 
-    def aimed(lines: Iterable[Line]) -> Iterator[Line]:
-        return (replace(line, text=for_suite(line.text, data.suite_argument)) for line in lines)
+def screen_lines(screen: FirstScreen, width: int) -> list[Line]:
+    """A first screen alone, for a command whose result is not a run's."""
+    return _joined([*_sections(screen, width), _warnings(screen)], width)
 
-    for room in [_Room(None, None, 50, None)] if everything else _ROOMS:
-        sections = (
-            aimed(_decision(document)),
-            aimed(_causes(document, room, rest)),
-            aimed(_rates(document, room, rest)),
-            (Line(text, wrap=False) for text in label_lines(document, room.rows and room.rows // 2)),
-            map(Line, moves[: room.failures]),
-            map(Line, score_lines(document)),
-            _failures(data, room, width),
-            aimed(_warnings(document, room, rest)),
-            _about(document),
-        )
-        blocks = [block for section in sections if (block := [one for line in section for one in fit(line, width)])]
-        lines = [line for block in blocks for line in (Line(), *block)][1:]
-        if everything or len(lines) <= SCREEN:
-            return lines
-    return [*lines[: SCREEN - 2], *aimed([Line(f"(cut short: {rest})", "dim")]), lines[-1]]
+
+def _sections(screen: FirstScreen, width: int) -> Iterator[Iterable[Line]]:
+    yield [
+        *([Line(screen.notice, "bold yellow")] if screen.notice else []),
+        Line(f"{screen.verdict}: {screen.headline}", f"bold {_COLOURS[screen.tone]}"),
+        *map(Line, screen.reasons),
+    ]
+    yield (Line(text, wrap=False) for text in screen.figures)
+    yield _example(screen.example, width) if screen.example else ()
+    edits = list(_edits(screen.edits))
+    if len(screen.edits) == 1 and f"({screen.edits[0]})" in (screen.changed or ""):  # the one file is named already
+        edits = edits[1:]
+    more = [Line(f"  ({counted(len(edits) - _EDITED_LINES, 'more line')})", "dim")] * (len(edits) > _EDITED_LINES + 1)
+    changed = [Line(screen.changed)] if screen.changed else []
+    yield [*changed, *(edits[:_EDITED_LINES] if more else edits), *more, *map(Line, screen.notes)]
+    margin = max((len(step.question) for step in screen.steps), default=0)
+    steps = [Line(printable(f"{step.question:<{margin}}  {step.command}"), "bold", wrap=False) for step in screen.steps]
+    yield [*([Line(screen.advice)] if screen.advice else []), *steps]
+
+
+def _warnings(screen: FirstScreen) -> list[Line]:
+    return [Line(text, "yellow") for text in screen.warnings]
+
+
+def _joined(sections: Iterable[Iterable[Line]], width: int) -> list[Line]:
+    blocks = [block for section in sections if (block := [one for line in section for one in fit(line, width)])]
+    return [line for block in blocks for line in (Line(), *block)][1:]
+
+
+def _example(example: Example, width: int) -> Iterator[Line]:
+    yield Line(f"  {one_line(example.case, 60)}  {example.record}", "bold", wrap=False)
+    yield from (Line(f"    {text}", wrap=False) for text in sentences.labelled(example.texts, width - 11))
+    yield from (Line(f"  {one_line(text, width - 2)}", wrap=False) for text in example.others)
+
+
+def _edits(changes: Sequence[Change]) -> Iterator[Line]:
+    """Settings come first, since each takes one line."""
+    for change in sorted(changes, key=lambda change: bool(change.diff)):
+        yield Line(f"  {change}")
+        yield from (Line(f"    {text}", "red" if text[0] == "-" else "green") for text in change.edited_lines(90))
 
 
 def fit(line: Line, width: int) -> list[Line]:
@@ -89,47 +113,34 @@ def table_lines(table: Sequence[Sequence[str]]) -> Iterator[Line]:
     return (Line(text, "" if place else "dim", wrap=False) for place, text in enumerate(aligned(table)))
 
 
-def _decision(document: Document) -> Iterator[Line]:
-    if document.comparison and document.comparison.moved:
-        yield Line(document.comparison.moved, "bold yellow")
-    colour = "yellow" if document.decision == "inconclusive" else _COLOURS[document.exit_code]
-    yield Line(headline(document), f"bold {colour}")
+def _details(data: ReportData, width: int) -> list[Iterable[Line]]:
+    document = data.document
+
+    def aimed(texts: Iterable[str], style: str = "") -> list[Line]:
+        return [Line(for_suite(text, data.suite_argument), style) for text in texts]
+
+    causes = [*(each.message for each in document.obstacles), *sentences.drops(document)]
+    return [
+        [
+            *aimed([*sentences.moved_cases(document, _CASES_LISTED), *(f"- {cause}" for cause in causes)]),
+            *aimed(sentences.not_compared(document)),
+            *_edits(document.comparison.details if document.comparison else ()),
+        ],
+        [
+            *_rates(document, None),
+            *aimed(sentences.calibrations(document)),
+            *aimed(sentences.how_sampled(document), "dim"),
+        ],
+        (Line(text, wrap=False) for text in label_lines(document)),
+        map(Line, sentences.moves(data)),
+        map(Line, score_lines(document)),
+        _failures(data, width),
+        aimed((f"warning {each.code}: {each.message}" for each in document.warnings if not each.quiet), "yellow"),
+    ]
 
 
-def headline(document: Document) -> str:
-    """The decision in capitals, and the summary without the words that would only say it again."""
-    word = document.decision.replace("_", " ")
-    said = re.sub(f"^(?:{word}|no regression)[:.] ", "", document.summary, flags=re.IGNORECASE)
-    if NOT_CALLED in said:  # in front, where no wrapping moves it off the first line
-        said = f"(replayed from the cache; the system was not called) {said.replace(f' {NOT_CALLED}', '')}"
-    return f"{word.upper()}: {said}"
-
-
-def _causes(document: Document, room: _Room, rest: str) -> Iterator[Line]:
-    yield from map(Line, sentences.moved_cases(document, 4 * room.failures))
-    for obstacle in document.obstacles[: room.causes]:
-        if obstacle.message not in document.summary:
-            yield Line(f"- {obstacle.message}")
-    drops = sentences.drops(document)
-    yield from (Line(f"- {drop}") for drop in drops[: room.causes])
-    yield from _more([document.obstacles, drops], room.causes, "cause", rest)
-    yield from map(Line, sentences.changes(document))
-    yield from _details(document, room, rest)
-
-
-def _details(document: Document, room: _Room, rest: str) -> Iterator[Line]:
-    """Settings come first, since each takes one line."""
-    lines = []
-    for change in sorted(document.comparison.details if document.comparison else (), key=lambda c: bool(c.diff)):
-        lines.append(Line(f"  {change}"))
-        lines += [Line(f"    {text}", "red" if text[0] == "-" else "green") for text in change.edited_lines(90)]
-    most = room.causes and room.causes * 2
-    yield from lines[:most]
-    yield from _more([lines], most, "line", rest)
-
-
-def _rates(document: Document, room: _Room, rest: str) -> Iterator[Line]:
-    rows, hidden = rate_rows(document, room.rows)
+def _rates(document: Document, most: int | None) -> Iterator[Line]:
+    rows, hidden = rate_rows(document, most)
     if not rows:
         return
     table = [
@@ -141,43 +152,30 @@ def _rates(document: Document, room: _Room, rest: str) -> Iterator[Line]:
         style = "red" if row.importance()[0] else "bold" if row.tag is None else ""
         yield Line("  ".join([line.text, "; ".join(row.remarks())]).rstrip(), style, wrap=False)
     if hidden:
-        yield Line(f"({counted(hidden, 'more row')}: {rest})", "dim", wrap=False)
-    yield from map(Line, sentences.calibrations(document, room.warnings))
-    yield from (Line(text, "dim") for text in sentences.sensitivity(document))
+        yield Line(f"({counted(hidden, 'more row')} in the HTML report and the JSON)", "dim", wrap=False)
 
 
-def _failures(data: ReportData, room: _Room, width: int) -> Iterator[Line]:
-    for failure in first_failures(data, room.failures):
+def _failures(data: ReportData, width: int) -> Iterator[Line]:
+    for failure in first_failures(data, _FAILURES_SHOWN):
         yield Line(one_line(f"{failure.case.id} - {failure.check}: {failure.reason}", width * 2 - 20), "bold")
-        yield from (Line(f"  {line}") for line in sentences.labelled(sentences.texts_of(failure), width - 9))
+        yield from (Line(f"  {line}") for line in sentences.labelled(texts_of(failure), width - 9))
 
 
-def _warnings(document: Document, room: _Room, rest: str) -> Iterator[Line]:
-    news = [warning for warning in document.warnings if not warning.quiet]
-    for warning in news[: room.warnings]:
-        yield Line(f"warning {warning.code}: {warning.message}", "yellow")
-    yield from _more([news], room.warnings, "warning", rest)
-
-
-def _about(document: Document) -> Iterator[Line]:
-    yield Line(sentences.extent(document), "dim")
-    yield from (Line(line, "dim") for line in call_lines(document))
+def _about(document: Document, everything: bool) -> Iterator[Line]:
+    """A red result keeps its room for what broke."""
+    if everything or not document.exit_code:
+        yield from (Line(line, "dim") for line in (sentences.extent(document), *sentences.call_lines(document)))
     yield Line(f"hash {document.hash}", "dim", wrap=False)
-
-
-def _more(lists: Iterable[Sequence[object]], shown: int | None, noun: str, rest: str) -> Iterator[Line]:
-    if hidden := sum(len(items[shown:]) for items in lists if shown is not None):
-        yield Line(f"({counted(hidden, f'more {noun}')}: {rest})", "dim", wrap=False)
 
 
 def audit_lines(data: ReportData, blind_spots: Sequence[str]) -> Iterator[Line]:
     document = data.document
     yield Line(f"Audit of {document.suite}, run {document.run_id}", "bold")
-    yield from map(Line, [headline(document), *call_lines(document)])
+    screen = first_screen(data)
+    yield from map(Line, [f"{screen.verdict}: {screen.headline}", *sentences.call_lines(document)])
     yield Line()
     for name, check in document.checks.items():
-        figure = fixed_percent(check.rate) if check.mean is None else f"mean {number(check.mean)}"
-        yield Line(f"{one_line(name)}: {figure} ({counts(check)})")
+        yield Line(f"{one_line(name)}: {sentences.figure(check)}")
     if document.score:
         yield from map(Line, score_lines(document))
         yield from (Line(line, wrap=False) for line in breakdown_lines(document.score))

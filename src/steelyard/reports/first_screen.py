@@ -1,0 +1,244 @@
+"""The first screen: whether the merge is blocked, what broke, one example, what changed and what to do next.
+
+`FirstScreen` is plain text in named places, so any command can fill one in. The terminal, the Markdown and the top of
+the HTML page each show it in their own way. `first_screen` fills one in for a run.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from steelyard.analysis.document import Difference, Document, Obstacle
+from steelyard.analysis.gate import explain
+from steelyard.analysis.warnings.codes import MINOR
+from steelyard.core.change import Change
+from steelyard.core.personal import mask_customer
+from steelyard.core.words import counted, for_suite, listing, one_line, together
+from steelyard.reports import sentences
+from steelyard.reports.data import ReportData
+from steelyard.reports.failures import Example, check_behind, example_of, suspects
+from steelyard.reports.next_steps import NextStep, advice, next_steps
+from steelyard.reports.rate_table import brief_rate_lines
+from steelyard.reports.score_lines import brief_score_lines
+
+Tone = Literal["good", "bad", "unsure", "neutral"]
+_MOST_REASONS = 2
+_MOST_WARNINGS = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class FirstScreen:
+    """The fields are in the order in which they are shown. They quote users' text, which must stay text."""
+
+    notice: str | None = None
+    """What the verdict cannot be read without, such as a baseline that was moved."""
+    tone: Tone
+    verdict: str
+    """Such as "REGRESSION, blocked"."""
+    headline: str
+    reasons: Sequence[str] = ()
+    """Sentences that add to the headline."""
+    figures: Sequence[str] = ()
+    """Lines of a table, which must not be wrapped."""
+    example: Example | None = None
+    changed: str | None = None
+    edits: Sequence[Change] = ()
+    notes: Sequence[str] = ()
+    advice: str | None = None
+    steps: Sequence[NextStep] = ()
+    warnings: Sequence[str] = ()
+
+    def masked(self) -> "FirstScreen":
+        """Without customers' details, for a report that is published. Mask before cutting a text, not after."""
+        example = self.example and replace(
+            self.example, texts=mask_customer(self.example.texts), others=mask_customer(self.example.others)
+        )
+        return replace(
+            self,
+            reasons=mask_customer(list(self.reasons)),
+            example=example,
+            warnings=mask_customer(list(self.warnings)),
+        )
+
+
+def first_screen(data: ReportData) -> FirstScreen:
+    document = data.document
+    cases = suspects(data)
+    headline, *reasons = _findings(data, cases)
+
+    def aimed(texts: Iterator[str] | Sequence[str]) -> list[str]:
+        return [for_suite(text, data.suite_argument) for text in texts]
+
+    steps = list(next_steps(data, cases))
+    return FirstScreen(
+        notice=document.comparison.moved if document.comparison else None,
+        tone=_tone(document),
+        verdict=_verdict(data),
+        headline=aimed([headline])[0],
+        reasons=aimed([*reasons, *document.caveats]),
+        figures=[] if document.exit_code else [*brief_rate_lines(document), *brief_score_lines(document)],
+        example=example_of(data, cases),
+        changed=sentences.changed(document),
+        edits=[*(document.comparison.details if document.comparison else ()), *_edited_checks(data)],
+        notes=aimed([note for write in _NOTES for note in write(data)]),
+        advice=advice(data, steps),
+        steps=steps,
+        warnings=aimed(_warnings(document)),
+    )
+
+
+def _tone(document: Document) -> Tone:
+    tones: dict[str, Tone] = {"pass": "good", "no_baseline": "neutral"}
+    return "bad" if document.exit_code == 1 else tones.get(document.decision, "unsure")
+
+
+def _verdict(data: ReportData) -> str:
+    document = data.document
+    verdict = document.decision.replace("_", " ").upper()
+    if data.stored:  # a comparison of two runs is no build
+        verdict += ", blocked" if document.exit_code else ", not blocked"
+    if document.replayed_samples == document.samples > 0:
+        verdict += " (replayed from the cache; the system was not called)"
+    return verdict
+
+
+def _findings(data: ReportData, cases: Mapping[str, list[str]]) -> list[str]:
+    """The headline, and then the other reasons for the decision. Each cause is told once."""
+    document = data.document
+    drops = document.regressions or document.inconclusive
+    # The obstacles of the decision come first, and one that names only cases that are told already adds nothing.
+    obstacles = sorted(document.obstacles, key=lambda each: each.decision != document.decision)
+    if document.decision in ("regression", "inconclusive") and drops:
+        found = _drops(data, drops, cases)
+        obstacles = [each for each in obstacles if not (each.is_harm and set(each.cases) <= cases.keys())]
+        others = list(_obstacles(obstacles))
+    elif obstacles and obstacles[0].decision == document.decision:
+        first, *others = _obstacles(obstacles)
+        found = [first]
+        if document.regressions and document.decision != "invalid":
+            others.append(_figures(document.regressions))
+    else:
+        new = document.comparison.new_cases.clearly_worse if document.comparison else False
+        found, others = [explain.without_a_cause(document.decision, new_cases_worse=new)], list(_obstacles(obstacles))
+        if document.comparison and (broke := sentences.with_verdict(document, "broke")):
+            found.append(f"Even so, {counted(len(broke))} broke.")
+    hidden = len(others[_MOST_REASONS:])
+    return [*found, *others[:_MOST_REASONS], *[f"And {counted(hidden, 'more reason')}."] * bool(hidden)]
+
+
+def _drops(data: ReportData, drops: Sequence[Difference], cases: Mapping[str, list[str]]) -> list[str]:
+    """Counts the cases where that is the news, and otherwise leads with the figure that fell."""
+    document = data.document
+    sure = document.decision == "regression"
+    doubt = [] if sure else ["That may be noise: the samples are too few to tell."]
+    broke = {id for each in drops for id in each.broke}
+    held_out = max(each.broke_in_holdout for each in drops)
+    if not (broke or held_out):
+        return [_figures(drops), *doubt]
+
+    # With fixed repeats, a case that got worse may only have wavered.
+    verb = "broke" if document.sampling and sure and any(each.is_rate for each in drops) else "got worse"
+    tag = _common_tag(drops, broke) if not held_out else None
+    among = tag.cases if tag else max(document.comparison.shared_cases if document.comparison else 0, len(broke))
+    count = f"{len(broke) + held_out:,} of {counted(among)}" + (f" tagged {one_line(tag.tag or '', 40)}" if tag else "")
+    where = f" {sentences.in_the_holdout(held_out, len(broke) + held_out)}" * bool(held_out)
+    if not (sure and any(each.is_rate for each in drops)):
+        return [_figures(drops), " ".join([f"{count} {verb}.{where}", *doubt])]
+    checks = Counter(check_behind(each.check, data.run) or each.check for each in drops if each.broke or held_out)
+    on = together([one_line(name, 40) for name in checks])
+    what = "now end in an error" if set(checks) == {"system"} else f"{verb}, on {on}"
+    return [f"{count} {what}.{where}", _figures(drops)]
+
+
+def _common_tag(drops: Sequence[Difference], broke: set[str]) -> Difference | None:
+    """The smallest tag that fell and holds all of several broken cases."""
+    holding = [each for each in drops if each.tag is not None and len(broke) > 1 and broke <= set(each.broke)]
+    return min(holding, key=lambda each: each.cases, default=None)
+
+
+def _figures(drops: Sequence[Difference]) -> str:
+    """What fell, and how far. A tag is named only where its check did not fall as a whole, or it is the one cause."""
+    whole = {each.check: each for each in drops if each.tag is None}
+
+    def adds_something(each: Difference) -> bool:
+        if each.tag is None or each.check not in whole:
+            return True
+        return (
+            len(each.broke) > 1
+            and len(each.broke) >= 0.9 * len(whole[each.check].broke)
+            and each.cases < whole[each.check].cases
+        )
+
+    alike: dict[str, list[str]] = {}
+    for each in filter(adds_something, drops):
+        subject = "the mean of " * each.of_mean + one_line(explain.subject(each.check, each.tag), 70)
+        alike.setdefault(explain.move(each), []).append(subject)
+    told = [f"{together(subjects)} {move}" for move, subjects in alike.items()]
+    return "; ".join(told[:2]) + f"; and {counted(len(told) - 2, 'more drop')}" * (len(told) > 2) + "."
+
+
+def _obstacles(obstacles: Sequence[Obstacle]) -> Iterator[str]:
+    """A sentence for each. Those that say the same of the same cases, on other checks, are told as one."""
+    alike: dict[object, list[Obstacle]] = {}
+    for each in obstacles:
+        same = (each.code, frozenset(each.cases)) if each.cases and each.check else each.message
+        alike.setdefault(same, []).append(each)
+    for first, *others in alike.values():
+        checks = [one_line(each.check, 40) for each in others if each.check and each.check != first.check]
+        yield first.message + f" The same holds for {together(checks)}." * bool(checks)
+
+
+def _edited_checks(data: ReportData) -> Iterator[Change]:
+    comparison = data.document.comparison
+    for name in comparison.checks.edited if comparison and data.earlier else ():
+        assert data.earlier
+        old, new = (run.setup.checks[name].definition for run in (data.earlier.run, data.run))
+        for key in old | new:
+            if old.get(key) != new.get(key):
+                yield Change.of_setting(f"{name}.{key}", old.get(key), new.get(key))
+
+
+def _new_cases(data: ReportData) -> Iterator[str]:
+    if (comparison := data.document.comparison) and (new := comparison.new_cases).failing:
+        ids = f" ({listing(new.ids, 3)})" if new.ids else ""
+        yield f"{new.failing:,} of {counted(new.cases, 'new case')} failed{ids}."
+
+
+def _not_counted(data: ReportData) -> Iterator[str]:
+    document, comparison = data.document, data.document.comparison
+    counts = {"flaky": len(sentences.with_verdict(document, "flaky"))}
+    if comparison:
+        counts |= {"new": comparison.new_cases.cases - len(comparison.cases.edited)}
+        counts |= {"edited": len(comparison.cases.edited)}
+    counts["skipped"] = len(document.skipped_cases)
+    if parts := [counted(count, f"{kind} case") for kind, count in counts.items() if count > 0]:
+        yield f"Not counted: {together(parts, 4)}."
+
+
+def _few_errors(data: ReportData) -> Iterator[str]:
+    """Errors that are too few to stop the run must not go unseen."""
+    document = data.document
+    if not document.exit_code and document.system_errors:
+        yield f"The system ended in an error on {document.system_errors:,} of {counted(document.samples, 'sample')}."
+
+
+def _worth_of_a_pass(data: ReportData) -> Iterator[str]:
+    if not data.document.exit_code:
+        yield from sentences.calibrations(data.document, 2)
+        yield from sentences.sensitivity(data.document)
+
+
+_NOTES = (_new_cases, _not_counted, _few_errors, _worth_of_a_pass)
+"""Each gives the sentences that it has for this run, which is mostly none. Add to it for another line."""
+
+
+def _warnings(document: Document) -> Iterator[str]:
+    """The graver ones in full, and the rest by their codes. A red result has less room for them."""
+    told = {each.message for each in document.obstacles}
+    news = [each for each in document.warnings if not each.quiet and each.message not in told]
+    minor = MINOR | ({"nothing_compared"} if document.decision == "invalid" else set()) if document.exit_code else ()
+    in_full = [each for each in news if each.code not in minor][:_MOST_WARNINGS]
+    yield from (f"warning {each.code}: {each.message}" for each in in_full)
+    if rest := [each.code for each in news if each not in in_full]:
+        yield f"{counted(len(rest), 'more warning' if in_full else 'warning')}: {listing(list(dict.fromkeys(rest)), 5)}"

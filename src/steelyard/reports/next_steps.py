@@ -1,0 +1,85 @@
+"""What to do about a result: a sentence of advice, and commands that work as they are printed."""
+
+import shlex
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from steelyard.analysis.document import Document
+from steelyard.reports.data import ReportData
+
+_ERRORS = {"system_errors", "check_errors", "score_errors", "critical_error", "part_errors", "lasting_error"}
+_HARD_RULES = {"min_rate", "min_mean", "max_mean", "critical_failed", "assertion_failed", "system_errors"}
+"""A new baseline does not satisfy these."""
+ACCEPT = "steelyard baseline accept"
+
+
+@dataclass(frozen=True)
+class NextStep:
+    question: str
+    """A word or two, such as "Why?"."""
+    command: str
+
+
+def next_steps(data: ReportData, cases: Collection[str]) -> Iterator[NextStep]:
+    """`cases` are those behind the decision."""
+    document, run, suite = data.document, data.run, data.suite_argument
+    if not data.has_commands:
+        return
+    codes, live = _codes(document), not (run.setup.recorded or run.setup.lab or run.experiment)
+    if live and "unfinished" in codes:
+        yield NextStep("Carry on", f"steelyard run{suite} --resume")
+    elif live and document.decision == "invalid" and codes & _ERRORS:
+        yield NextStep("Temporary?", f"steelyard run{suite} --retry-errors")
+    if document.settle_with:
+        yield NextStep("Settle it", document.settle_with.replace("steelyard run", f"steelyard run{suite}", 1))
+    if live and document.comparison and document.decision != "invalid" and _got_worse(document):
+        yield NextStep("Why?", f"steelyard blame{suite} --run {document.run_id}")
+    elif live and document.decision == "failed" and cases:
+        yield NextStep("Try a fix", f"steelyard run{suite} --case={shlex.quote(next(iter(cases)))}")
+    if _can_be_accepted(data):
+        question = "Looks right?" if document.decision == "no_baseline" else "Intended?"
+        signed = " --sign KEYFILE" * bool(run.setup.gate.signers)
+        yield NextStep(question, f"{ACCEPT}{suite} --hash {document.hash} --yes{signed}")
+    yield NextStep("Everything", f"steelyard show {document.run_id}" + f" --suite{suite}" * bool(suite))
+
+
+def advice(data: ReportData, steps: Sequence[NextStep]) -> str | None:
+    document, codes = data.document, _codes(data.document)
+    if not data.stored or document.decision == "pass" or document.scope.shard:
+        return None
+    offered = any(step.command.startswith(ACCEPT) for step in steps)
+    accept = "accept a run of the whole suite" if document.scope.narrowed_by() else "accept this run"
+    if document.decision == "no_baseline":
+        return "Accept this run to make it the baseline that later runs are compared with." if offered else None
+    if not document.exit_code:
+        return "You can merge" + (", or take more samples first to be sure." if document.settle_with else ".")
+    if document.decision == "invalid":
+        cause = "the errors" if codes & _ERRORS else "that"
+        return None if "unfinished" in codes else f"To unblock: fix {cause} and run again. This run proves nothing."
+    if not _approval_unblocks(document):
+        return "To unblock: fix it and run again. A new baseline would not help."
+    if _got_worse(document) or document.decision == "inconclusive":
+        return f"To unblock: fix what got worse and run again, or {accept} if it is intended."
+    if codes & {"nothing_compared", "cost_unknown", "latency_unknown", "price_changed"}:
+        return f"To unblock: {accept}."
+    return f"To unblock: undo the edit, or review it and {accept}."
+
+
+def _codes(document: Document) -> set[str]:
+    return {each.code for each in document.obstacles}
+
+
+def _got_worse(document: Document) -> bool:
+    return bool(document.regressions) or any(each.is_harm for each in document.obstacles)
+
+
+def _approval_unblocks(document: Document) -> bool:
+    fatal = {each.code for each in document.warnings}
+    lasting = (each for each in document.obstacles if each.decision == "failed" and not each.is_harm)
+    return document.decision != "invalid" and not any(each.code in _HARD_RULES | fatal for each in lasting)
+
+
+def _can_be_accepted(data: ReportData) -> bool:
+    document = data.document
+    wanted = document.decision == "no_baseline" or (bool(document.exit_code) and _approval_unblocks(document))
+    return wanted and not (document.scope.narrowed_by() or data.run.experiment)

@@ -186,7 +186,7 @@ def test_an_inconclusive_run_of_fixed_repeats_ends_with_the_command_that_settles
     settled = bot.run(settle=True)
     assert (settled.decision, settled.regressions[0].broke) == ("regression", ["c1", "c2", "c20"])
     assert bot.calls.total() == settled.samples
-    assert "The baseline has 1 sample of each case" in str(settled)
+    assert "The baseline has 1 sample of each case" in in_full(settled)
 
 
 def test_cases_that_trade_places_need_approval_and_not_more_samples(tmp_path):
@@ -277,7 +277,7 @@ def test_every_report_has_the_broken_case_with_its_counts(tmp_path):
     for write in (write_markdown, write_junit, write_html):
         write(data, text := io.StringIO())
         assert "4 of 4, now 0 of 16" in text.getvalue()
-        assert "Only flaky" in text.getvalue()
+        assert "Not counted: 1 flaky case." in text.getvalue()
     assert "fewest broken cases" in text.getvalue() and "could have seen, in points" not in text.getvalue()
     assert "Rates are from the 4 samples that every case has" in text.getvalue()
     write_csv(data, text := io.StringIO())

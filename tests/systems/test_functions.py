@@ -43,7 +43,7 @@ def test_whatever_goes_wrong_is_an_error_for_that_case_alone(project):
     result = run_module(project, source, named("fine", *bad))
     outputs = outputs_of(result)
     assert counts(result, "not_empty") == (1, 0, len(bad))
-    assert outputs["raises"].error == "KeyError: 'index'"
+    assert outputs["raises"].error == "KeyError: 'index' (at bot.py:3)"
     assert "put the answer in `output`" in outputs["shape"].error
     assert (result.decision, result.exit_code) == ("invalid", 3)
 

@@ -4,7 +4,7 @@ import pytest
 
 from steelyard.core.errors import SampleError
 from steelyard.datasets.traces.evidence import read_evidence
-from steelyard.datasets.traces.spans import Trace, read_otlp
+from steelyard.formats.spans.otlp import Trace, read_otlp
 from support.spans import batch, chat, span, tool
 
 
@@ -18,6 +18,10 @@ def tokens(*spans):
 
 def actions(*spans):
     return read(*spans).fields.get("actions")
+
+
+def unread(*spans):
+    return next((action["unread"] for action in actions(*spans) if action["name"] is None), None)
 
 
 def inferred(count, **more):
@@ -72,11 +76,40 @@ def test_calls_keep_the_models_order_and_get_its_arguments():
 
 def test_actions_are_unknown_when_a_model_called_tools_that_nothing_names():
     calling = span("chat", 1, 2, chat() | {"gen_ai.response.finish_reasons": "tool_calls"})
-    assert actions(calling) is None
+    assert "called tools that no span names" in unread(calling)
     only_role = {"gen_ai.output.messages": '[{"role": "assistant", "parts": []}]'}
-    assert actions(span("chat", 1, 2, chat() | {"gen_ai.response.finish_reasons": "tool_calls"} | only_role)) is None
+    assert unread(span("chat", 1, 2, chat() | {"gen_ai.response.finish_reasons": "tool_calls"} | only_role))
     assert actions(calling, span("t", 3, 4, tool("refund"))) == [{"name": "refund"}]
-    assert actions(span("chat", 1, 2, chat())) == []
+    assert unread(calling, span("chat", 3, 4, chat(calls=[{"name": "notify"}])), span("t", 5, 6, tool("notify")))
+
+
+def test_a_reply_that_is_not_recorded_may_have_made_calls():
+    silent, stopped = span("chat", 1, 2, chat()), chat() | {"gen_ai.response.finish_reasons": "stop"}
+    assert "does not record its reply" in unread(silent)
+    assert actions(silent, span("t", 3, 4, tool("find")), span("chat", 5, 6, chat())) == [{"name": "find"}]
+    assert actions(span("chat", 1, 2, stopped)) == actions(span("chat", 1, 2, chat(says="Hi"))) == []
+    assert unread(span("chat", 1, 2, stopped | {"gen_ai.provider.name": "gcp.gemini"}))
+    assert unread(span("chat", 1, 2, stopped | {"gen_ai.response.finish_reasons": "handed_over"}))
+    assert "no span of a model" in unread(span("agent", 1, 2, {"gen_ai.operation.name": "invoke_agent"}))
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [{"gen_ai.operation.name": "act"}, {"mlflow.spanType": '"TOOL"'}, {"gen_ai.operation.name": "execute_tool"}],
+)
+def test_a_span_that_is_not_understood_is_named(attributes):
+    assert "'step 2'" in unread(span("chat", 1, 2, chat(says="Hi")), span("step 2", 3, 4, attributes))
+
+
+def test_a_tool_whose_span_failed_is_marked():
+    asking, failed = span("chat", 1, 2, chat(calls=[{"name": "pay"}])), span("t", 3, 4, tool("pay"), status={"code": 2})
+    assert actions(asking, failed) == [{"name": "pay", "error": True}]
+
+
+def test_cached_tokens_beside_the_input_are_counted():
+    counts = {"llm.token_count.prompt_details.cache_read": 500, "llm.token_count.total": 510}
+    [call] = read(span("llm", 1, 2, inferred(10, **counts))).calls
+    assert (call.input, call.output, call.cached) == (509, 1, 500)
 
 
 def test_passages_are_those_of_the_outermost_retrievers_in_their_order():
@@ -98,5 +131,5 @@ def test_passages_are_those_of_the_outermost_retrievers_in_their_order():
 
 
 def test_spans_in_neither_convention_are_an_error():
-    with pytest.raises(SampleError, match="none in the GenAI or OpenInference conventions"):
+    with pytest.raises(SampleError, match="none in a convention"):
         read(span("POST /chat", 1, 2))

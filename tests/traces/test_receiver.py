@@ -102,7 +102,7 @@ def test_the_spans_of_a_failed_try_do_not_end_the_wait(service):
         (lambda service, root: None, "must export over OTLP/HTTP to http://127.0.0.1:"),
         (lambda service, root: service.export(span("chat", 1, 2, chat())), "continues the `traceparent`"),
         (lambda service, root: service.export(span("chat", 1, 2, chat(), parent=root)), "not whole"),
-        (lambda service, root: service.export(root), "none in the GenAI"),
+        (lambda service, root: service.export(root), "none in a convention"),
         (lambda service, root: service.export(body=b"[1]"), "could not be read as OTLP"),
     ],
 )

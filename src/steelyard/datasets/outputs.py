@@ -31,7 +31,9 @@ Entry = int | dict[str, Any]
 """The offset of an output's line, or its fields."""
 
 
-_OTLP = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"resourceSpans"')
+_OTLP = re.compile(
+    rb'(\xef\xbb\xbf)?[\s\[]*\{\s*("(trace|result)"\s*:\s*\{\s*)?"(resourceSpans"|batches"\s*:\s*\[\s*\{\s*"(resource|scope|instrumentation))'
+)
 
 
 def holds_traces(path: Path) -> bool:

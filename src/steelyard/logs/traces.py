@@ -5,39 +5,21 @@ from typing import Any
 
 from steelyard.core.errors import InputError
 from steelyard.datasets.table import Row
-from steelyard.datasets.traces.conventions import role
-from steelyard.datasets.traces.export import _answer, _named_case, _question
-from steelyard.datasets.traces.spans import Span, Trace, read_otlp
+from steelyard.datasets.traces.export import answer_in, expected_actions, named_case, question_in
+from steelyard.formats.spans.calls import role
+from steelyard.formats.spans.otlp import Span, Trace, read_otlp, resources_in
 
 _OPEN_SPANS = 20_000
 """A trace is taken to be whole once this many later spans have been read."""
 
 
 def is_otlp(record: dict[str, Any]) -> bool:
-    return _resources(record) is not None
-
-
-def _resources(record: Any) -> Any:
-    """Grafana Tempo calls them `batches`, or puts them under `trace`; Jaeger puts them under `result`."""
-    match record:
-        case {"resourceSpans": resources} | {
-            "batches": [{"scopeSpans": _} | {"instrumentationLibrarySpans": _}, *_] as resources
-        }:
-            return resources
-        case {"trace": dict(inner)} | {"result": dict(inner)}:
-            return _resources(inner)
-    return None
+    return resources_in(record) is not None
 
 
 def _spans(batch: Row) -> list[Span]:
     try:
-        resources = [
-            {"scopeSpans": each.get("instrumentationLibrarySpans", ())} | each
-            for each in _resources(batch.fields) or ()
-        ]
-        return read_otlp({"resourceSpans": resources})
-    except (AttributeError, TypeError):
-        raise InputError(batch.fault("is not OTLP JSON.")) from None
+        return read_otlp(batch.fields) if is_otlp(batch.fields) else []
     except ValueError as error:
         raise InputError(batch.fault(f"{error}.")) from None
 
@@ -64,13 +46,13 @@ def _record(place: Row, trace: Trace) -> Iterator[Row]:
     """A trace that has nothing to do with a model, such as a health check, gives none."""
     if not any(map(role, trace.spans)):
         return
-    first, answer = trace.spans[0], _answer(trace)
+    first, answer = trace.spans[0], answer_in(trace)
     users = (user for span in trace.spans if (user := span.first("user.id", "enduser.id")))
     fields: dict[str, Any] = {
-        "id": _named_case(trace) or first.trace_id,
-        "input": _question(trace),
+        "id": named_case(trace) or first.trace_id,
+        "input": question_in(trace),
         "time": first.start,
     }
-    fields |= answer | {"user": next(users, None), "expected_actions": answer.get("actions")}
+    fields |= answer | {"user": next(users, None), "expected_actions": expected_actions(answer)}
     fields["attributes"] = dict(first.attributes)
     yield Row(place.path, place.line, {name: value for name, value in fields.items() if value is not None})

@@ -1,1 +1,1 @@
-"""OpenTelemetry traces as evidence: spans, what they say that a system did, and exported files."""
+"""OpenTelemetry traces as evidence: what they say that a system did, and exported files."""

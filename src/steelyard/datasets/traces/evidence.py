@@ -1,13 +1,15 @@
 """What a trace says that the system did. A call counts once, however many instrumentations saw it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
 from steelyard.core.errors import SampleError
+from steelyard.core.messages import unread_call
 from steelyard.core.words import counted
-from steelyard.datasets.traces.conventions import ModelCall, ToolCall, model_call, passages, role, tool_call
-from steelyard.datasets.traces.spans import Span, Trace
+from steelyard.formats.spans.calls import ModelCall, ToolCall, model_call, passages, role, tool_call, unknown_call
+from steelyard.formats.spans.otlp import Span, Trace
 
 T = TypeVar("T", ModelCall, ToolCall)
 
@@ -24,7 +26,7 @@ def read_evidence(trace: Trace) -> Evidence:
     """Raises SampleError if the spans say nothing, which is not the same as saying that nothing was done."""
     if not any(map(role, trace.spans)):
         raise SampleError(
-            f"the trace has {counted(len(trace.spans), 'span')}, and none in the GenAI or OpenInference conventions. "
+            f"the trace has {counted(len(trace.spans), 'span')}, and none in a convention for models and tools. "
             "Switch on the instrumentation of your framework or of your model's SDK"
         )
     models = _model_calls(trace)
@@ -58,7 +60,7 @@ def _same_reply(outer: ModelCall, inner: ModelCall) -> bool:
 
 
 def _same_tool_call(outer: ToolCall, inner: ToolCall) -> bool:
-    if outer.name != inner.name:
+    if outer.name != inner.name or outer.name is None:
         return False
     return outer.id == inner.id if outer.id and inner.id else _same_arguments(outer.arguments, inner.arguments)
 
@@ -93,12 +95,17 @@ def _joined(call: T, other: T) -> T:
     return replace(call, **{name: getattr(other, name) for name in unknown})
 
 
-def _actions(trace: Trace, models: list[tuple[Span, ModelCall]]) -> list[dict[str, Any]] | None:
+def _actions(trace: Trace, models: list[tuple[Span, ModelCall]]) -> list[dict[str, Any]]:
     """The tools that ran, and those that a model called and no span shows: an app may run them uninstrumented."""
     tools = [(span, call) for span in trace.spans if role(span) == "tool" and (call := tool_call(span))]
     ran = _without_twins(tools, _same_tool_call)
-    if any(call.wants_tools and not call.requests and all(t.start < s.start for t, _ in ran) for s, call in models):
-        return None  # a model called tools, and nothing says which
+    ran += [(span, unknown_call(span)) for span in trace.spans if role(span) == "unknown"]
+    if not models:  # an agent that runs elsewhere may have only its own span, with all that it said
+        agents = [(span, model_call(span)) for span in trace.spans if role(span) == "other"]
+        models = [(span, call) for span, call in agents if call.reply][:1]
+    if not models and not ran:
+        return [unread_call("a trace with no span of a model or a tool")]
+    unread = [unread_call(met) for span, call in models if (met := _unnamed_calls(span, call, models, ran))]
     requests = [(span, request) for span, call in models for request in call.requests]
     runs: dict[int, tuple[Span, ToolCall]] = {}
     # A framework may convert the arguments or fill in defaults, so what is left over is paired by name.
@@ -110,15 +117,38 @@ def _actions(trace: Trace, models: list[tuple[Span, ModelCall]]) -> list[dict[st
                 ran.remove(run)
     steps = [((span.start, 0), call) for span, call in ran]
     for place, (asker, request) in enumerate(requests):
-        if place in runs and isinstance(runs[place][1].arguments, dict):
-            request = runs[place][1]
+        if place in runs:
+            _, seen = runs[place]
+            request = seen if isinstance(seen.arguments, dict) else replace(request, failed=seen.failed)
         # Calls of one reply may run at once, so they keep the order in which the model wrote them.
         began = [run.start for other, (run, _) in runs.items() if requests[other][0] is asker]
         steps.append(((min([asker.end, *began]), place), request))
-    return [
-        {"name": call.name} | ({} if call.arguments is None else {"arguments": call.arguments})
-        for _, call in sorted(steps, key=lambda step: step[0])
-    ]
+    return [_action(call) for _, call in sorted(steps, key=lambda step: step[0])] + unread[:1]
+
+
+def _unnamed_calls(
+    span: Span, call: ModelCall, models: list[tuple[Span, ModelCall]], ran: list[tuple[Span, ToolCall]]
+) -> str | None:
+    """Say why this reply may have made calls that nothing names. Tools that ran before the next reply are its calls."""
+    if not (call.hides_calls or call.is_silent):
+        return None
+    next_start = min(
+        (other.start for other, _ in models if other is not span and other.start >= span.end), default=None
+    )
+    if any(span.start <= tool.start < (next_start or math.inf) for tool, _ in ran):
+        return None
+    if call.hides_calls:
+        return f"the span '{span.name[:80]}', whose model called tools that no span names"
+    if ran and next_start is None:  # tools have spans here, and none followed the last reply
+        return None
+    return f"the span '{span.name[:80]}', which does not record its reply; have the instrumentation record content"
+
+
+def _action(call: ToolCall) -> dict[str, Any]:
+    if call.name is None:
+        return unread_call(call.met)
+    arguments = {} if call.arguments is None else {"arguments": call.arguments}
+    return {"name": call.name} | arguments | ({"error": True} if call.failed else {})
 
 
 def _passages(trace: Trace) -> dict[str, Any]:

@@ -17,8 +17,8 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 from steelyard.core.errors import SampleError
 from steelyard.core.output import Output
-from steelyard.datasets.traces.conventions import role
-from steelyard.datasets.traces.spans import Span
+from steelyard.formats.spans.calls import role
+from steelyard.formats.spans.otlp import Span
 from steelyard.systems.threads import Work, own_work, possible_work
 from steelyard.systems.traces.outputs import with_spans
 
@@ -131,6 +131,7 @@ def _read(span: Any) -> Span:
         start=span.start_time,
         end=span.end_time,
         attributes=dict(span.attributes),
+        events=[(event.name, dict(event.attributes or {})) for event in span.events],
         scope=span.instrumentation_scope.name if span.instrumentation_scope else "",
         error=(span.status.description or "no message") if failed else None,
     )

@@ -15,9 +15,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from steelyard.core.calls import current_ledger
 from steelyard.core.errors import AnswersInDoubt, SampleError, SteelyardError
 from steelyard.core.output import Output
-from steelyard.datasets.traces.conventions import role
-from steelyard.datasets.traces.spans import Span, Trace, read_otlp
 from steelyard.files.limits import LINE_BYTES
+from steelyard.formats.spans.calls import role
+from steelyard.formats.spans.otlp import Span, Trace, read_otlp
 from steelyard.systems.traces.outputs import with_spans
 
 OTLP_PORT = 4318
@@ -179,6 +179,6 @@ class Receiver:
                 inbox.last_arrival = time.monotonic()
             elif owner not in self._graded:
                 self._unclaimed += 1
-            elif span.id not in self._graded[owner] and role(span) in ("model", "tool", "retriever"):
+            elif span.id not in self._graded[owner] and role(span) not in (None, "other"):
                 self._late = span.name
         return web.Response(body=b"{}" if is_json else b"", content_type=request.content_type)

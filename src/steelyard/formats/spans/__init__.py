@@ -1,0 +1,1 @@
+"""OpenTelemetry spans: OTLP's JSON, where each convention puts things, and what one span says."""

@@ -16,7 +16,7 @@ from steelyard.core.messages import Step, is_transcript
 from steelyard.core.output import Output
 from steelyard.core.protocols import Request
 from steelyard.formats.media import is_media
-from steelyard.judges.media import Shown, with_media
+from steelyard.judges.media import Shown, with_labels, with_media
 from steelyard.judges.replies import ReplyForm
 from steelyard.providers.model import Model, Models
 from steelyard.providers.templates import Template, case_variables
@@ -53,6 +53,7 @@ def material_for(case: Case, output: Output, *, every_turn: bool = False, files:
     elif steps and (output.conversation or sum(step.kind == "user" for step in steps) > 1):
         asked = () if is_transcript(case.input) else material.get("input", ())  # a chat is among the steps
         material["input"] = [*asked, *map(str, _before_last_answer(steps))]
+    material["output"] = list(map(with_labels, material["output"]))
     return material
 
 

@@ -98,3 +98,25 @@ def test_only_the_end_of_standard_error_is_kept(tmp_path):
 def test_a_missing_program_stops_the_run(tmp_path):
     with pytest.raises(SteelyardError, match=r"cannot start \./gone"):
         steelyard.run(suite_in(tmp_path, system={"command": ["./gone"]}))
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"label": "fraud", "score": 0.97},
+        {"score": "high"},
+        {"make": "Toyota", "model": "Corolla", "error": None},
+        {"item": "pen", "cost": "cheap"},
+    ],
+)
+def test_an_answer_may_have_keys_named_as_an_output_s_figures(tmp_path, reply):
+    output = answer(tmp_path, f"echo '{json.dumps(reply)}'")
+    assert (json.loads(output.text), output.score, output.model) == (reply, None, None)
+
+
+def test_a_score_and_a_model_are_read_where_the_suite_asks_for_them(tmp_path):
+    printed = """echo '{"score": 2, "model": "m", "why": "Half right."}'"""
+    assert answer(tmp_path, printed, expect_model="m").model == "m"
+    cases = [{"id": "a", "input": "q", "expected_score": 2}]
+    result = steelyard.run(suite_in(tmp_path, cases=cases, checks=[], system={"command": ["sh", "-c", printed]}))
+    assert (result.score.exact, outputs_of(result)["a"].output) == (1, None)

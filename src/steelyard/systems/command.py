@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -47,8 +47,8 @@ class CommandForm(LocalForm[list[str]]):
     key = "command"
     options_type = Annotated[list[Text], BeforeValidator(_argument_list), Field(min_length=1)]
 
-    def start(self, folder: Path, env: Mapping[str, str], timeout: float) -> System:
-        return CommandSystem(self.options, folder, env, timeout)
+    def start(self, folder: Path, env: Mapping[str, str], timeout: float, wanted: Collection[str]) -> System:
+        return CommandSystem(self.options, folder, env, timeout, wanted)
 
     def source(self) -> object:
         return self.options
@@ -132,6 +132,8 @@ class CommandSystem(System):
     folder: Path
     env: Mapping[str, str]
     timeout: float
+    wanted: Collection[str] = ()
+    """See `read_reply`."""
     receiver: "Receiver | None" = None
 
     def traced(self, options: TraceOptions) -> System:
@@ -168,7 +170,7 @@ class CommandSystem(System):
             last_lines = stderr.strip().splitlines()[-_STDERR_LINES:]
             raise SampleError(" | ".join([f"the command exited with status {status}", *last_lines]))
         try:
-            return timed(read_reply(program.stdout.decode("utf-8-sig").rstrip("\r\n")), answered - started)
+            return timed(read_reply(program.stdout.decode("utf-8-sig").rstrip("\r\n"), self.wanted), answered - started)
         except UnicodeDecodeError:
             raise SampleError("the command's output is not UTF-8 text") from None
 

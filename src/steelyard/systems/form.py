@@ -1,7 +1,7 @@
 """The base classes of the forms of system. They are apart from `base.py`, which every worker process imports."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
@@ -10,6 +10,7 @@ from steelyard.config.system import DEFAULT_TIMEOUT, Description
 from steelyard.providers.limits import Limiter
 from steelyard.providers.model import Models
 from steelyard.systems.base import System
+from steelyard.systems.replies import wanted_fields
 
 T = TypeVar("T")
 
@@ -29,9 +30,10 @@ class LocalForm(Form[T]):
     """A form that works in the suite's folder and needs nothing else, so that a Ray worker can start it too."""
 
     @abstractmethod
-    def start(self, folder: Path, env: Mapping[str, str], timeout: float) -> System: ...
+    def start(self, folder: Path, env: Mapping[str, str], timeout: float, wanted: Collection[str]) -> System:
+        """The system, ready to be asked. `wanted` is for `read_reply`."""
 
     def open(self, plan: Plan, models: Models, limiter: Limiter) -> System:
         system = plan.suite.system
         env = {**plan.environment.values, **system.env}
-        return self.start(plan.suite.folder, env, system.timeout or DEFAULT_TIMEOUT)
+        return self.start(plan.suite.folder, env, system.timeout or DEFAULT_TIMEOUT, wanted_fields(plan))

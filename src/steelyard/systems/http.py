@@ -24,7 +24,7 @@ from steelyard.providers.model import Models
 from steelyard.providers.transport import Transport
 from steelyard.systems.base import System, timed
 from steelyard.systems.form import Form
-from steelyard.systems.replies import JsonPath, read_reply, refuse_stream
+from steelyard.systems.replies import JsonPath, read_reply, refuse_stream, wanted_fields
 
 if TYPE_CHECKING:
     from steelyard.systems.http_request import Request
@@ -107,6 +107,7 @@ class HttpSystem(System):
 
         self._options = options
         self._masker = plan.masker
+        self._wanted = wanted_fields(plan)
         self._request = RequestTemplate(options)
         written = {name: text for name in _PICKED if (text := getattr(options, name))}
         self._paths = {name: JsonPath(text, f"system.http.{name}") for name, text in written.items()}
@@ -179,12 +180,12 @@ class HttpSystem(System):
 
     def _read(self, text: str) -> Output:
         if not self._paths:
-            return read_reply(text)
+            return read_reply(text, self._wanted)
         try:
             reply = json.loads(text)
         except ValueError:
             raise SampleError(f"the reply is not JSON: {self._start_of(text)}") from None
-        fields = read_reply(text).to_json() if self._paths.keys().isdisjoint(_ANSWERS) else {}
+        fields = read_reply(text, self._wanted).to_json() if self._paths.keys().isdisjoint(_ANSWERS) else {}
         fields |= {name: path.first(reply) for name, path in self._paths.items()}
         for name in _ANSWERS:
             if (path := self._paths.get(name)) and fields[name] is None:

@@ -40,7 +40,7 @@ class PythonForm(LocalForm[str | Callable[..., Any]]):
     options_type = Function
     hashed_as_written = False
 
-    def start(self, folder: Path, env: Mapping[str, str], timeout: float) -> System:
+    def start(self, folder: Path, env: Mapping[str, str], timeout: float, wanted: Collection[str]) -> System:
         if isinstance(self.options, str):
             return _InWorker(self.options, folder, env, timeout)
         return _InThisProcess(self.options, folder, env, timeout)

@@ -2,23 +2,45 @@
 
 import json
 import re
-from contextlib import suppress
+from collections.abc import Collection
 from typing import Any
 
+from steelyard.config.plan import Plan
 from steelyard.core.errors import SampleError, SteelyardError
 from steelyard.core.output import Output, looks_like_output, read_output
 
 _EVENT_LINE = re.compile(r"(data|event|id|retry)?:")
 _NUMBERED_PART = re.compile(r'[0-9a-z]:["{\[]')  # the data stream of Vercel's AI SDK
 _LINES_LOOKED_AT = 20
+_AMOUNTS = ("tokens", "cost", "latency")
+_FIGURES = ("score", "model", *_AMOUNTS)
 
 
-def read_reply(text: str) -> Output:
-    """An output written as JSON, or else the text itself, which may be JSON of the system's own shape."""
-    with suppress(ValueError, RecursionError):
-        if looks_like_output(value := json.loads(text)):
-            return read_output(value)
-    return read_output(text)
+def read_reply(text: str, wanted: Collection[str] = ()) -> Output:
+    """An output written as JSON, or else the text itself, which may be JSON of the system's own shape.
+
+    An answer may well have a key such as `score` or `model`. That is read as an output's field only if the suite has
+    a use for it, which `wanted` says. A grader's reply with its score is an output, and has no other answer.
+    """
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return read_output(text)
+    if not looks_like_output(value):
+        return read_output(text)
+    others = {key: item for key, item in value.items() if key not in _FIGURES and (key != "error" or item)}
+    has_evidence = looks_like_output(others) or not others.keys().isdisjoint(("messages", "retrieved"))
+    if has_evidence or ("score" in wanted and "score" in value):
+        return read_output(value)
+    figures = {key: value[key] for key in _FIGURES if key in value and (key in wanted or key in _AMOUNTS)}
+    with_figures = read_output({"output": text, **figures})
+    return with_figures if with_figures.error is None else read_output(text)
+
+
+def wanted_fields(plan: Plan) -> set[str]:
+    """Of the fields whose names an answer may use too, those that this suite reads."""
+    is_scored = any(case.expected_score is not None for case in plan.cases)
+    return {name for name, is_read in (("score", is_scored), ("model", plan.suite.system.expect_model)) if is_read}
 
 
 class JsonPath:

@@ -35,6 +35,8 @@ class Package:
     variables: dict[str, str]
     timeout: float
     trace: TraceOptions | None
+    wanted: set[str]
+    """See `read_reply`."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,9 @@ class Host:
             os.chdir(folder)
             os.environ.update(package.variables)
             sys.path[:] = dict.fromkeys([str(folder), *package.import_paths, *sys.path])
-            self._system = cloudpickle.loads(package.form).start(folder, dict(os.environ), package.timeout)
+            self._system = cloudpickle.loads(package.form).start(
+                folder, dict(os.environ), package.timeout, package.wanted
+            )
             if package.trace:
                 self._system = self._system.traced(package.trace)
             await self._system.check_ready()

@@ -18,6 +18,7 @@ from steelyard.providers.limits import Limiter
 from steelyard.systems.base import System
 from steelyard.systems.ray.cluster import TRIES, Pool, connected
 from steelyard.systems.ray.host import Package, RemoteAttempt, pack
+from steelyard.systems.replies import wanted_fields
 from steelyard.systems.watching.watcher import Sight
 
 
@@ -90,6 +91,7 @@ class RaySystem(System):
             variables={name: values[name] for name in names} | options.env,
             timeout=options.timeout or DEFAULT_TIMEOUT,
             trace=options.trace,
+            wanted=wanted_fields(plan),
         )
         pool = Pool(package, options.ray)
         self._resources.push_async_callback(pool.aclose)

@@ -13,7 +13,7 @@ import pytest
 
 import steelyard
 from steelyard.api.label import start_labelling
-from steelyard.api.reports import write_report
+from steelyard.api.result import write_report
 from steelyard.files import limits
 from steelyard.scaffold.needs import needs_of
 from support.llm import LlmServer, error, verdict

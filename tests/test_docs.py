@@ -106,10 +106,13 @@ def test_the_site_has_a_search_and_loads_nothing_from_other_hosts(tmp_path):
 
 def test_the_python_page_runs(project):
     project.suite(cases=numbered(1), checks=["not_empty"])
-    for name in ("before", "after"):
-        project.jsonl(f"{name}.jsonl", [{"id": "c0", "output": "an answer"}])
+    project.jsonl("answers.jsonl", [{"id": "c0", "output": "an answer"}])
     script = "\n".join(text for _, text in blocks(ROOT / "docs/reference/python.md", "python"))
     assert "c0 an answer []" in subprocess.check_output([sys.executable, "-c", script], cwd=project.folder, text=True)
+
+    project.jsonl("answers.jsonl", [{"id": "c0", "error": "it crashed"}])
+    crashed = subprocess.run([sys.executable, "-c", script], cwd=project.folder, text=True, capture_output=True)
+    assert "AssertionError: This run cannot be believed" in crashed.stderr
 
 
 STAND_IN_APP = """

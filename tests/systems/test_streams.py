@@ -5,7 +5,7 @@ import pytest
 
 import steelyard
 from steelyard.analysis.samples import output_hash
-from steelyard.api.reports import write_report
+from steelyard.api.result import write_report
 from steelyard.systems.streams import Stream
 from support.llm import LlmServer, Status
 from support.suites import outputs_of, suite_in

@@ -3,13 +3,12 @@
 import os
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 from steelyard.analysis.calibration.pairwise import PairwiseResult, Side
 from steelyard.api.baselines import verified_baseline
 from steelyard.api.history import RunLike, load_result
 from steelyard.api.result import Result, home_of, report_data
-from steelyard.api.run import read_options_as
+from steelyard.api.run import read_keywords
 from steelyard.calibration.judge import Judge, JudgeOptions
 from steelyard.calibration.pairwise import OutputSet, compare_outputs
 from steelyard.config.plan import Plan, make_plan
@@ -26,13 +25,20 @@ from steelyard.store.runs import Runs
 
 
 def pairwise(
-    a: RunLike, b: RunLike, *, check: str, suite: SuiteLike = ".", progress: Progress | None = None, **options: Any
+    a: RunLike,
+    b: RunLike,
+    *,
+    check: str,
+    suite: SuiteLike = ".",
+    cache: bool = True,
+    concurrency: int | None = None,
+    progress: Progress | None = None,
 ) -> PairwiseResult:
     """Have the judge `check` pick between A and B on each case, in both orders.
 
-    Each is a result, the name of a stored run, or a file of recorded outputs. Options: `cache`, `concurrency`.
+    Each is a result, the name of a stored run, or a file of recorded outputs.
     """
-    asked = read_options_as(JudgeOptions, options)
+    asked = read_keywords(JudgeOptions, locals())
     plan = make_plan(load_for_judging(suite, cases=True))
     judge = Judge.open(suite, check)
     cases = [

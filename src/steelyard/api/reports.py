@@ -1,25 +1,17 @@
-"""Writing a result's reports, and making sure beforehand that none overwrites the user's own files."""
+"""Making sure beforehand that a report can be written, and overwrites none of the user's own files."""
 
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import TextIO
 
 from pydantic import ValidationError
 
-from steelyard.api.result import Result, report_data
 from steelyard.config.named_files import files_named_in
 from steelyard.config.suite_file import load_home, read_suite_file
 from steelyard.core.errors import SteelyardError
 from steelyard.datasets.rows import find_files
 from steelyard.datasets.source import CaseSource
-from steelyard.reports.writers import WRITERS
-
-
-def write_report(kind: str, result: Result, file: TextIO) -> None:
-    resolve_name(WRITERS[kind].function)(report_data(result), file)
 
 
 def why_unwritable(path: Path, suite: Path | None, inputs: Iterable[Path | None]) -> str | None:

@@ -1,6 +1,10 @@
 """Running a suite."""
 
-from typing import Any, TypeVar
+import os
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from functools import wraps
+from inspect import signature
+from typing import Any, Literal, ParamSpec, TypeVar
 
 from pydantic import ValidationError
 
@@ -21,18 +25,62 @@ from steelyard.store.database import Database
 from steelyard.systems.forms import load_suite
 
 T = TypeVar("T", bound=Options)
+P = ParamSpec("P")
+PathLike = str | os.PathLike[str]
 
 
-async def arun(suite: SuiteLike = ".", *, progress: Progress | None = None, **options: Any) -> Result:
-    """Run a suite and hold it against its baseline.
+async def arun(
+    suite: SuiteLike = ".",
+    *,
+    outputs: PathLike | None = None,
+    repeats: int | Literal["auto"] | None = None,
+    sample: int | None = None,
+    judge_sample: int | None = None,
+    tags: Sequence[str] = (),
+    cases: Sequence[str] = (),
+    split: Literal["dev", "holdout", "all"] = "dev",
+    only_failed: bool = False,
+    shard: str | tuple[int, int] | None = None,
+    early_stop: bool = False,
+    cache: bool = True,
+    label: str | None = None,
+    concurrency: int | None = None,
+    executor: Literal["local", "ray"] = "local",
+    max_cost: float | None = None,
+    resume: bool = False,
+    retry_errors: bool = False,
+    settle: bool = False,
+    baseline: PathLike | None = None,
+    baseline_ref: str | None = None,
+    require_baseline: bool = False,
+    advance_baseline: bool = False,
+    progress: Progress | None = None,
+) -> Result:
+    """Run a suite and hold it against its baseline. `run` waits for the result, and `arun` is its async form.
 
-    The options are the flags of `steelyard run`, such as `outputs="answers.jsonl"`, `repeats=1`, `tags=["pricing"]`
-    or `cache=False`. A red result is returned like any other; what would exit 2 raises SteelyardError.
+    The keywords are the options of `steelyard run`. A red result is returned like any other, so check `Result.ok`.
+    What would exit 2 raises SteelyardError.
     """
-    asked = read_options(options)
+    asked = read_keywords(RunOptions, locals())
     plan = make_plan(load_suite(suite))
     with Database(plan.home.folder) as database:
         return await run_plan(plan, asked, database, progress)
+
+
+def _waiting(function: Callable[P, Coroutine[Any, Any, Result]]) -> Callable[P, Result]:
+    """Make `run` from `arun`, with the same keywords. It also works where an event loop runs, as in a notebook."""
+
+    @wraps(function, assigned=("__module__", "__doc__"))
+    def run(*arguments: P.args, **keywords: P.kwargs) -> Result:
+        if unknown := keywords.keys() - signature(function).parameters.keys():
+            read_options({name: keywords[name] for name in unknown})  # refuses them, and suggests the right names
+        return wait_for(function(*arguments, **keywords))
+
+    run.__qualname__ = "run"
+    return run
+
+
+run = _waiting(arun)
 
 
 async def run_plan(plan: Plan, options: RunOptions, database: Database, progress: Progress | None = None) -> Result:
@@ -42,9 +90,9 @@ async def run_plan(plan: Plan, options: RunOptions, database: Database, progress
     return gating.conclude(database, await evaluate(plan, sampling, database), plan)
 
 
-def run(suite: SuiteLike = ".", *, progress: Progress | None = None, **options: Any) -> Result:
-    """`arun` for code that is not async. It also works where an event loop is running, as in a notebook."""
-    return wait_for(arun(suite, progress=progress, **options))
+def read_keywords(kind: type[T], given: Mapping[str, Any]) -> T:
+    """Check those of a function's `locals()` that are fields of `kind`, so that its keywords are listed only once."""
+    return read_options_as(kind, {name: value for name, value in given.items() if name in kind.model_fields})
 
 
 def read_options(options: dict[str, Any]) -> RunOptions:

@@ -42,7 +42,7 @@ class Destinations:
 
     def write(self, result: "Result", *, as_shard: bool = False) -> None:
         """The document goes first, so that scripts have it even if a report cannot be written."""
-        from steelyard.api.reports import write_report
+        from steelyard.api.result import write_report
 
         if as_shard:
             self.write_shard(result)

@@ -26,24 +26,28 @@ _FORMULA_SIGNS = tuple("=+-@＝＋－＠")
 
 
 def write_csv(data: ReportData, file: TextIO) -> None:
+    file.write("\N{BYTE ORDER MARK}")  # without it, Excel reads UTF-8 as a local code page
+    csv.writer(file).writerows(map(_defused, row) for row in sample_table(data))
+
+
+def sample_table(data: ReportData) -> Iterator[list[Cell]]:
+    """The headings, and then a row for each sample, with its texts as they are."""
     own = {name for name, check in data.run.checks.items() if check.own}
     folded = own if len(own) > _MOST_OWN_CHECKS else set()
     checks = [name for name in data.document.checks if name not in folded]
     names = [*checks, OWN_CHECKS] if folded else checks
-    file.write("\N{BYTE ORDER MARK}")  # without it, Excel reads UTF-8 as a local code page
-    writer = csv.writer(file)
     numeric = [name for name in checks if name in data.run.numeric_checks]
     verdicts = (f"{kind}:{name}" for name in names for kind in ("verdict", "reason"))
     headings = [*_HEADINGS, *verdicts, *(f"value:{name}" for name in numeric)]
     changes = _changes(data.document.sampling) if data.document.sampling else None
-    writer.writerow(map(_defused, headings if changes is None else ["change", *headings]))
+    yield [*headings] if changes is None else ["change", *headings]
     for transcript in _transcripts(data, first=changes or ()):
         for attempt in transcript.attempts:
             cells = [*_cells(transcript.case, attempt, checks), *(_together(attempt, folded) if folded else ())]
             cells += [verdict.value if (verdict := attempt.verdicts.get(name)) else None for name in numeric]
             if changes is not None:
                 cells.insert(0, "\n".join(changes.get(transcript.case.id, ())))
-            writer.writerow([None if cell is None else _defused(cell) for cell in cells])
+            yield cells
 
 
 def _changes(sampling: Sampling) -> dict[str, list[str]]:

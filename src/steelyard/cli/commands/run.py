@@ -1,7 +1,7 @@
 """Commands that make a run and gate it."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
 from typer import Argument, BadParameter, Exit, Option
 
@@ -63,7 +63,7 @@ def run(
                 suite,
                 progress=progress,
                 outputs=outputs,
-                repeats=repeats,
+                repeats=cast("int | Literal['auto'] | None", repeats),  # as `_repeats` read it
                 sample=sample,
                 judge_sample=judge_sample,
                 tags=tags or [],

@@ -1,0 +1,28 @@
+"""What mypy says of the programs that users write."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from support.shared import ROOT
+
+MISTAKES = ["steelyard.run(repeets=2)", "steelyard.run(repeats='many')", "steelyard.arun(tag=['a'])", "steelyard.rn()"]
+
+
+@pytest.mark.slow
+def test_mistakes_fail_mypy_and_the_manuals_examples_pass_it(tmp_path):
+    (tmp_path / "mistakes.py").write_text("\n".join(["import steelyard", *MISTAKES]), encoding="utf-8")
+    for page in (ROOT / "README.md", *ROOT.glob("docs/**/*.md")):
+        examples = re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+        # The Python page is one program. Elsewhere, each example stands alone.
+        for place, text in enumerate(["\n".join(examples)] if page.stem == "python" else examples):
+            name = f"{page.parent.name}_{page.stem}_{place}".replace("-", "_")
+            (tmp_path / f"{name}.py").write_text(text, encoding="utf-8")
+    # Examples import the reader's own modules, which do not exist here.
+    options = ["--check-untyped-defs", "--ignore-missing-imports", "--no-error-summary", "--follow-imports=silent"]
+    done = subprocess.run([sys.executable, "-m", "mypy", *options, "."], cwd=tmp_path, capture_output=True, text=True)
+    errors = [line for line in done.stdout.splitlines() if ": error:" in line]
+    assert [line for line in errors if not line.startswith("mistakes.py")] == []
+    assert {int(line.split(":")[1]) for line in errors} == set(range(2, 2 + len(MISTAKES))), done.stderr

@@ -2,7 +2,16 @@
 
 from steelyard.formats.parts import Json, Part, call, dig, first, result
 
-_NO_WORDS = ("step-start", "source", "source-url", "source-document", "tool-approval-request", "tool-approval-response")
+_NO_WORDS = (
+    "step-start",
+    "reasoning-file",
+    "steering-message",
+    "source",
+    "source-url",
+    "source-document",
+    "tool-approval-request",
+    "tool-approval-response",
+)
 _FAILED_OUTPUTS = ("error-text", "error-json", "execution-denied")
 _WAITING = ("input-streaming", "input-available", "approval-requested", "approval-responded", "call", "partial-call")
 _SUCCEEDED = ("output-available", "result")

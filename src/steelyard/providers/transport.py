@@ -79,7 +79,10 @@ class Transport:
         on_stream: Callable[[str, str], object] | None = None,
         on_chunk: Callable[[bytes], object] | None = None,
     ) -> Response:
-        """The response, whatever its status. `on_stream` gets an event stream's start and type, and may raise."""
+        """The response, whatever its status.
+
+        `on_stream` gets an event stream's start and type, and may raise. `on_chunk` returns true to read no further.
+        """
         import aiohttp
 
         route = self._route(url)
@@ -200,9 +203,10 @@ async def _chunks(
         on_stream(first.decode(errors="replace"), response.content_type)
         yield first
     while chunk := await response.content.readany():
-        if on_chunk:
-            on_chunk(chunk)
+        is_last = on_chunk and on_chunk(chunk)
         yield chunk
+        if is_last:
+            return
 
 
 def find_proxy(address: SplitResult, env: Mapping[str, str]) -> tuple[str, SplitResult] | None:

@@ -19,6 +19,10 @@ from steelyard.core.errors import SampleError
 from steelyard.core.options import Options, Text
 from steelyard.core.output import Output, read_output
 from steelyard.core.secrets import secret_values
+from steelyard.formats.events import Event, answer_events, unknown_events
+from steelyard.formats.parts import dig, listed, shape_of
+from steelyard.formats.reasons import is_whole, reasons_in
+from steelyard.formats.replies import is_reply, without_thoughts
 from steelyard.providers.limits import Limiter, Retrier, status_error
 from steelyard.providers.model import Models
 from steelyard.providers.transport import Transport
@@ -28,7 +32,6 @@ from steelyard.systems.replies import JsonPath, read_reply, refuse_stream, wante
 
 if TYPE_CHECKING:
     from steelyard.systems.http_request import Request
-    from steelyard.systems.streams import Event
     from steelyard.systems.traces.receiver import Inbox, Receiver
 
 _ANSWERS = ("output", "messages")
@@ -148,7 +151,7 @@ class HttpSystem(System):
         if self._receiver:
             await self._receiver.aclose()
 
-    async def _send(self, request: "Request", inbox: "Inbox | None") -> "str | list[Event]":
+    async def _send(self, request: "Request", inbox: "Inbox | None") -> str | list[Event]:
         from steelyard.systems.streams import Stream
 
         headers = self._login(request) | request.headers | ({"traceparent": inbox.traceparent()} if inbox else {})
@@ -185,8 +188,9 @@ class HttpSystem(System):
             reply = json.loads(text)
         except ValueError:
             raise SampleError(f"the reply is not JSON: {self._start_of(text)}") from None
+        self._refuse_failed(reply)
         fields = read_reply(text, self._wanted).to_json() if self._paths.keys().isdisjoint(_ANSWERS) else {}
-        fields |= {name: path.first(reply) for name, path in self._paths.items()}
+        fields |= {name: _picked(name, path, reply) for name, path in self._paths.items()}
         for name in _ANSWERS:
             if (path := self._paths.get(name)) and fields[name] is None:
                 raise SampleError(f"the reply has nothing at {path.text}: {self._start_of(text)}")
@@ -194,7 +198,15 @@ class HttpSystem(System):
             fields["context"] = _texts_at(path, reply)
         return read_output(fields)
 
-    def _join(self, events: "list[Event]") -> Output:
+    def _refuse_failed(self, reply: Any) -> None:
+        """A path picks the answer, and must not leave behind what says that it is none."""
+        is_the_answer = any(re.match(r"\$\W+error\b", path.text) for path in self._paths.values())
+        if (error := dig(reply, "error")) and not is_the_answer:
+            raise SampleError(self._start_of(as_text(error)))
+        if is_reply(reply) and (reason := next((why for why in reasons_in(reply) if not is_whole(why)), None)):
+            raise SampleError(f"the reply was cut short: the model stopped with the reason `{self._start_of(reason)}`")
+
+    def _join(self, events: list[Event]) -> Output:
         pieces = self._pieces(events)
         fields: dict[str, Any] = {"output": "".join(piece for piece, _ in pieces)}
         if first := next((event for piece, event in pieces if piece), None):
@@ -208,7 +220,7 @@ class HttpSystem(System):
                     fields[name] = value
         return read_output(fields)
 
-    def _pieces(self, events: "list[Event]") -> "list[tuple[str, Event]]":
+    def _pieces(self, events: list[Event]) -> list[tuple[str, Event]]:
         """Those of the answer, each with its event."""
 
         def error(message: str) -> SampleError:
@@ -219,7 +231,14 @@ class HttpSystem(System):
             if not pieces or any(isinstance(event.value, dict) and event.value for _, event in pieces):
                 raise error("the events are not unnamed pieces of plain text, so `output` must give the path to them")
             return pieces
-        found = [(piece, event) for event in events if not event.is_aside for piece in path.all(event.value)]
+        others = [other for name, other in self._paths.items() if name != "output"]
+        for event in unknown_events(events):
+            if self._options.done not in event.names and not any(other.all(event.value) for other in others):
+                met = self._start_of(shape_of(event.value))
+                raise SampleError(
+                    f"the stream has an event {met}, which could not be read in the protocol of the others"
+                )
+        found = [(piece, event) for event in answer_events(events) for piece in path.all(event.value)]
         if all(piece is None for piece, _ in found):
             raise error(f"no event of the stream has anything at {path.text}")
         if odd := [piece for piece, _ in found if not isinstance(piece, str | None)]:
@@ -228,6 +247,20 @@ class HttpSystem(System):
 
     def _start_of(self, text: str) -> str:
         return self._masker.text(text)[:300]  # masked first, since half a key would not be recognised
+
+
+def _picked(name: str, path: JsonPath, reply: Any) -> Any:
+    """What the path finds. Several matches are pieces of one text, amounts to add up, or items of one list."""
+    found = [value for value in path.all(without_thoughts(reply) if name == "output" else reply) if value is not None]
+    if name == "messages" and found:
+        return [message for value in found for message in listed(value)]
+    if len(found) < 2:
+        return next(iter(found), None)
+    if name == "output" and all(isinstance(value, str) for value in found):
+        return "".join(found)
+    if name in ("tokens", "cost") and all(type(value) in (int, float) for value in found):
+        return sum(found)
+    return found[0] if name == "model" else found
 
 
 def _texts_in(body: object) -> Iterator[str]:

@@ -130,7 +130,8 @@ GENAI = Convention(
         "execute_tool": "tool",
         "retrieval": "retriever",
         **dict.fromkeys(("embeddings", "rerank", "create_agent", "invoke_agent", "invoke_workflow"), "other"),
-        **dict.fromkeys(("execute_task", "agent_step"), "other"),  # OpenLLMetry's and the AI SDK's
+        # Those that OpenLLMetry, the AI SDK and Strands add.
+        **dict.fromkeys(("execute_task", "agent_step", "execute_event_loop_cycle"), "other"),
     },
     {
         "model": ("gen_ai.response.model",),

@@ -60,7 +60,8 @@ def test_each_trap_of_the_example_is_caught_as_its_readme_says(example, suite, c
     done = example[0].cli("run", suite)
     assert done.code == int(exit_code)
     for code in re.findall(r"\w+", codes):
-        assert f"warning {code}:" in done.text
+        assert code in done.text
+        assert f"warning {code}:" in example[0].cli("show", "--suite", suite).text
 
 
 def test_a_probe_names_the_word_that_is_marked_down(example):

@@ -61,6 +61,13 @@ def test_like_failures_are_grouped_under_their_tag(tmp_path):
     assert screen.example.others == ["and 2 more like it", "1 other case on exact_match: c1"]
 
 
+def test_a_tag_that_holds_most_of_the_breaks_is_named(tmp_path):
+    bot = Bot(tmp_path, checks=["exact_match"]).accepted()
+    screen = screen_of(bot.run(dict.fromkeys(["c1", "c7", "c13", "c19", "c2"], "bad")))
+    assert screen.headline == "5 of 24 cases broke, on exact_match. 4 of them are tagged t1."
+    assert screen.reasons == ["exact_match fell from 100% to 79.2%.", "exact_match in t1 fell from 100% to 0%."]
+
+
 def test_a_trade_has_an_example_and_is_told_once(tmp_path):
     bot = Bot(tmp_path).accepted(dict.fromkeys(["c0", "c1", "c2"], "bad"))
     screen = screen_of(bot.run(dict.fromkeys(["c3", "c4", "c5"], "bad")))

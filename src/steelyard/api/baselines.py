@@ -104,7 +104,8 @@ def default_approval(home: Home, run_hash: str) -> tuple[str, str]:
     """Who accepts a run and why, where they do not say: their name in git or on this machine, and its result."""
     with Database(home.folder) as database:
         document = Runs(database).document(Runs(database).with_hash(run_hash, home.name))
-    return git.user_name(home.folder) or getpass.getuser(), f"Accepted as it was. {one_line(document.summary, 300)}"
+    reason = f"Accepted as it was. {one_line(document.summary, 300)}" if document.comparison else "The first baseline."
+    return git.user_name(home.folder) or getpass.getuser(), reason
 
 
 def _findings(document: Document) -> set[object]:

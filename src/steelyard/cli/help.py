@@ -18,7 +18,9 @@ class Sections(TyperGroup):
         for name, command in self.commands.items():
             title = getattr(command, "rich_help_panel", None)
             purpose = " ".join(cleandoc(command.help or "").partition("\n\n")[0].split())
-            sections.setdefault(title if isinstance(title, str) else "Commands", []).append((name.ljust(width), purpose))
+            sections.setdefault(title if isinstance(title, str) else "Commands", []).append(
+                (name.ljust(width), purpose)
+            )
         for title, rows in sections.items():
             if rows:
                 with formatter.section(title):

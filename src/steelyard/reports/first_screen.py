@@ -4,16 +4,16 @@
 the HTML page each show it in their own way. `first_screen` fills one in for a run.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from steelyard.analysis.document import Difference, Document, Obstacle
 from steelyard.analysis.gate import explain
-from steelyard.analysis.warnings.codes import MINOR
+from steelyard.analysis.warnings.codes import MAY_EXPLAIN_RED
 from steelyard.core.change import Change
 from steelyard.core.personal import mask_customer
+from steelyard.core.run import RunWarning
 from steelyard.core.words import counted, for_suite, listing, one_line, together
 from steelyard.reports import sentences
 from steelyard.reports.data import ReportData
@@ -56,6 +56,7 @@ class FirstScreen:
         )
         return replace(
             self,
+            headline=mask_customer(self.headline),
             reasons=mask_customer(list(self.reasons)),
             example=example,
             warnings=mask_customer(list(self.warnings)),
@@ -110,7 +111,7 @@ def _findings(data: ReportData, cases: Mapping[str, list[str]]) -> list[str]:
     # The obstacles of the decision come first, and one that names only cases that are told already adds nothing.
     obstacles = sorted(document.obstacles, key=lambda each: each.decision != document.decision)
     if document.decision in ("regression", "inconclusive") and drops:
-        found = _drops(data, drops, cases)
+        found = _drops(data, drops)
         obstacles = [each for each in obstacles if not (each.is_harm and set(each.cases) <= cases.keys())]
         others = list(_obstacles(obstacles))
     elif obstacles and obstacles[0].decision == document.decision:
@@ -127,51 +128,46 @@ def _findings(data: ReportData, cases: Mapping[str, list[str]]) -> list[str]:
     return [*found, *others[:_MOST_REASONS], *[f"And {counted(hidden, 'more reason')}."] * bool(hidden)]
 
 
-def _drops(data: ReportData, drops: Sequence[Difference], cases: Mapping[str, list[str]]) -> list[str]:
-    """Counts the cases where that is the news, and otherwise leads with the figure that fell."""
+def _drops(data: ReportData, drops: Sequence[Difference]) -> list[str]:
+    """Count the cases that broke where that is the news. For a mean or a doubt, lead with the figure that fell."""
     document = data.document
     sure = document.decision == "regression"
     doubt = [] if sure else ["That may be noise: the samples are too few to tell."]
     broke = {id for each in drops for id in each.broke}
     held_out = max(each.broke_in_holdout for each in drops)
-    if not (broke or held_out):
+    if not (total := len(broke) + held_out):
         return [_figures(drops), *doubt]
 
-    # With fixed repeats, a case that got worse may only have wavered.
-    verb = "broke" if document.sampling and sure and any(each.is_rate for each in drops) else "got worse"
-    tag = _common_tag(drops, broke) if not held_out else None
-    among = tag.cases if tag else max(document.comparison.shared_cases if document.comparison else 0, len(broke))
-    count = f"{len(broke) + held_out:,} of {counted(among)}" + (f" tagged {one_line(tag.tag or '', 40)}" if tag else "")
-    where = f" {sentences.in_the_holdout(held_out, len(broke) + held_out)}" * bool(held_out)
+    among = counted(max(document.comparison.shared_cases if document.comparison else 0, total))
+    where = f" {sentences.in_the_holdout(held_out, total)}" * bool(held_out)
+    figures = [_figures(drops)]
+    if tag := _main_tag(drops, total, document):
+        in_tag, name = _figures([each for each in drops if each.tag == tag.tag]), one_line(tag.tag or "", 40)
+        if len(tag.broke) == total:  # the count and the figures are then both of the tag's cases
+            among, figures = f"{counted(tag.cases)} tagged {name}", [in_tag]
+        else:
+            where += f" {len(tag.broke):,} of them are tagged {name}."
+            figures += [in_tag] * (in_tag not in figures)
     if not (sure and any(each.is_rate for each in drops)):
-        return [_figures(drops), " ".join([f"{count} {verb}.{where}", *doubt])]
-    checks = Counter(check_behind(each.check, data.run) or each.check for each in drops if each.broke or held_out)
-    on = together([one_line(name, 40) for name in checks])
-    what = "now end in an error" if set(checks) == {"system"} else f"{verb}, on {on}"
-    return [f"{count} {what}.{where}", _figures(drops)]
+        return [figures[0], " ".join([f"{total:,} of {among} got worse.{where}", *doubt]), *figures[1:]]
+    checks = dict.fromkeys(check_behind(each.check, data.run) or each.check for each in drops if each.broke or held_out)
+    verb = "broke" if document.sampling else "got worse"  # with fixed repeats, a case may only have wavered
+    what = f"{verb}, on {together([one_line(name, 40) for name in checks])}"
+    return [f"{total:,} of {among} {'now end in an error' if list(checks) == ['system'] else what}.{where}", *figures]
 
 
-def _common_tag(drops: Sequence[Difference], broke: set[str]) -> Difference | None:
-    """The smallest tag that fell and holds all of several broken cases."""
-    holding = [each for each in drops if each.tag is not None and len(broke) > 1 and broke <= set(each.broke)]
-    return min(holding, key=lambda each: each.cases, default=None)
+def _main_tag(drops: Sequence[Difference], broken: int, document: Document) -> Difference | None:
+    """The tag that holds most of several broken cases, if one does. A tag that every case has says nothing."""
+    shared = document.comparison.shared_cases if document.comparison else 0
+    tags = [each for each in drops if each.tag and each.cases < shared and len(each.broke) >= max(2, 0.8 * broken)]
+    return max(tags, key=lambda each: (len(each.broke), -each.cases), default=None)
 
 
 def _figures(drops: Sequence[Difference]) -> str:
-    """What fell, and how far. A tag is named only where its check did not fall as a whole, or it is the one cause."""
-    whole = {each.check: each for each in drops if each.tag is None}
-
-    def adds_something(each: Difference) -> bool:
-        if each.tag is None or each.check not in whole:
-            return True
-        return (
-            len(each.broke) > 1
-            and len(each.broke) >= 0.9 * len(whole[each.check].broke)
-            and each.cases < whole[each.check].cases
-        )
-
+    """What fell, and how far. A tag is named only where its check is not among them as a whole."""
+    whole = {each.check for each in drops if each.tag is None}
     alike: dict[str, list[str]] = {}
-    for each in filter(adds_something, drops):
+    for each in (each for each in drops if each.tag is None or each.check not in whole):
         subject = "the mean of " * each.of_mean + one_line(explain.subject(each.check, each.tag), 70)
         alike.setdefault(explain.move(each), []).append(subject)
     told = [f"{together(subjects)} {move}" for move, subjects in alike.items()]
@@ -234,11 +230,15 @@ _NOTES = (_new_cases, _not_counted, _few_errors, _worth_of_a_pass)
 
 
 def _warnings(document: Document) -> Iterator[str]:
-    """The graver ones in full, and the rest by their codes. A red result has less room for them."""
+    """The first few in full, one for each code, and the rest by their codes. A red result keeps its room for causes."""
     told = {each.message for each in document.obstacles}
-    news = [each for each in document.warnings if not each.quiet and each.message not in told]
-    minor = MINOR | ({"nothing_compared"} if document.decision == "invalid" else set()) if document.exit_code else ()
-    in_full = [each for each in news if each.code not in minor][:_MOST_WARNINGS]
-    yield from (f"warning {each.code}: {each.message}" for each in in_full)
-    if rest := [each.code for each in news if each not in in_full]:
-        yield f"{counted(len(rest), 'more warning' if in_full else 'warning')}: {listing(list(dict.fromkeys(rest)), 5)}"
+    news = [each for each in document.warnings if not each.quiet]
+    in_full: dict[str, RunWarning] = {}
+    for each in news:
+        bears = not document.exit_code or each.code in MAY_EXPLAIN_RED
+        if bears and each.message not in told and len(in_full) < _MOST_WARNINGS:
+            in_full.setdefault(each.code, each)
+    yield from (f"warning {each.code}: {each.message}" for each in in_full.values())
+    if rest := [each.code for each in news if each is not in_full.get(each.code)]:
+        codes = listing(list(dict.fromkeys(rest)), 6)
+        yield f"{counted(len(rest), 'more warning' if in_full else 'warning')}: {codes}"

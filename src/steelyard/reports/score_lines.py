@@ -30,8 +30,8 @@ def score_lines(document: Document) -> list[str]:
 
 
 def brief_score_lines(document: Document) -> list[str]:
-    """For the first screen: how many were scored, and how many exactly, too high and too low."""
-    return score_lines(document)[:2]
+    """For the first screen: beside a baseline, only how many scores were exact, too high and too low."""
+    return score_lines(document)[: 2 if document.comparison else None]
 
 
 def breakdown_lines(score: ScoreSummary) -> list[str]:

@@ -41,8 +41,11 @@ CODES = (
     "dataset_note",
     "small_slice",
 )
-MINOR = frozenset(CODES[CODES.index("within_noise") :])
-"""The first screen of a red run gives only the codes of these."""
+MAY_EXPLAIN_RED = frozenset(
+    {"suite_changed", "upgraded", "baseline_ignored", "flaky_judge", "suspicious_zero", "tradeoff", "unknown_tool"}
+    | {"many_changes", "unknown_outputs", "baseline_not_advanced"}
+)
+"""The first screen of a red run gives these in full, and only the codes of the others."""
 
 
 def arrange(warnings: Iterable[RunWarning], rules: WarningRules) -> list[RunWarning]:

@@ -8,6 +8,9 @@ import steelyard
 from support.llm import LlmServer, Status, verdict
 from support.suites import counts, numbered, outputs_of, suite_in
 
+TEST = (3, 3 + 1)
+"""The calls of the replay test: three fresh answers, a verdict on each, and one to see which model judges."""
+
 
 @pytest.fixture
 def server():
@@ -34,11 +37,11 @@ def calls(tmp_path, server):
 def test_repeats_are_separate_entries_and_only_new_ones_are_called(calls):
     assert calls() == (6, 6)
     first, latencies = calls.result, [output.latency for output in outputs_of(calls.result).values()]
-    assert calls() == (0, 0)
+    assert calls() == TEST
     assert (first.replayed_samples, calls.result.replayed_samples, calls.result.hash) == (0, 6, first.hash)
     assert [output.latency for output in outputs_of(calls.result).values()] == latencies
     assert "6 replayed from the cache" in str(calls.result)
-    assert calls(repeats=3) == (3, 3)
+    assert calls(repeats=3) == (3 + TEST[0], 3 + TEST[1])
 
 
 def test_equal_answers_are_still_judged_once_a_repeat(calls):
@@ -69,12 +72,13 @@ def test_another_key_or_tag_does_not(calls, monkeypatch):
     monkeypatch.setenv("MAIN_KEY", "the-first-key")
     calls(model={"api_key_env": "MAIN_KEY"})
     monkeypatch.setenv("MAIN_KEY", "the-second-key")
-    assert calls(model={"api_key_env": "MAIN_KEY"}, cases=numbered(3, tags=["new"])) == (0, 0)
+    assert calls(model={"api_key_env": "MAIN_KEY"}, cases=numbered(3, tags=["new"])) == TEST
 
 
 def test_editing_a_check_grades_again_without_calling_the_system(calls):
     calls()
-    assert calls(criterion="It is brief.") == (0, 6)
+    assert calls(criterion="It is brief.", options={"regrade": True}) == (0, 6)
+    assert calls(criterion="It is brief.", options={"regrade": True}) == (0, 0)
 
 
 def test_errors_are_never_cached(calls, server):
@@ -82,18 +86,19 @@ def test_errors_are_never_cached(calls, server):
     server.respond = lambda body: Status(400) if body.text == "q0" else "{}" if "q1\n" in body.text else working(body)
     assert calls() == (6, 4)
     server.respond = working
-    assert calls() == (2, 4)
+    assert calls()[0] == 2 + 2  # the errors, and a test of each case that is cached
+    assert (calls.result.replayed_samples, counts(calls.result, "judge")) == (4, (6, 0, 0))
 
 
 @pytest.mark.parametrize(
-    ("identity", "second_run"), [({}, 3), ({"version": "1"}, 0), ({"depends_on": ["prompt.txt"]}, 0)]
+    ("identity", "second_run"), [({}, 9), ({"version": "1"}, 3), ({"depends_on": ["prompt.txt"]}, 9)]
 )
-def test_a_black_box_is_cached_only_where_it_is_identified(project, identity, second_run):
+def test_a_black_box_is_cached_only_by_its_version(project, identity, second_run):
     project.write("prompt.txt", "Be kind.")
-    suite = suite_in(project.folder, system={"command": ["sh", "-c", "echo >> calls; echo a"], **identity})
+    suite = suite_in(project.folder, system={"command": ["sh", "-c", "echo >> calls; echo a"], **identity}, repeats=3)
     steelyard.run(suite)
     steelyard.run(suite)
-    assert (project.folder / "calls").read_text().count("\n") == 3 + second_run
+    assert (project.folder / "calls").read_text().count("\n") == 9 + second_run
 
 
 @pytest.mark.parametrize(
@@ -126,12 +131,12 @@ def test_a_leak_fails_again_on_the_next_run(tmp_path):
     assert [counts(steelyard.run(suite), "no_secrets") for _ in range(2)] == [(0, 3, 0)] * 2
 
 
-def test_a_fully_cached_run_imports_no_sdk_and_clearing_the_cache_calls_again(project, server):
+def test_regrading_imports_no_sdk_and_clearing_the_cache_calls_again(project, server):
     project.jsonl("cases.jsonl", numbered(2))
     models = {"main": server.options(), "judge": server.options("anthropic", model="judge")}
     project.suite(models=models, system={"prompt": {}}, checks=["answers"], repeats=1)
     steelyard.run(project.folder)
-    script = "import steelyard, sys; steelyard.run(); print({'openai', 'anthropic', 'aiohttp'} & set(sys.modules))"
+    script = "import steelyard, sys; steelyard.run(regrade=True); print({'openai', 'anthropic', 'aiohttp'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], cwd=project.folder, text=True) == "set()\n"
     assert "Removed 0 cached calls" in project.cli("cache", "prune").text
     assert "Removed 4 cached calls" in project.cli("cache", "clear").text

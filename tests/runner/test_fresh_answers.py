@@ -5,7 +5,7 @@ import pytest
 import steelyard
 from steelyard.store.cache import prune_cache
 from steelyard.store.database import Database
-from support.llm import Answer, LlmServer, Status, verdict
+from support.llm import Answer, LlmServer, Status, in_turn, verdict
 from support.suites import counts, numbered, suite_in
 
 CASES = [*numbered(3, expected="good"), {"id": "x", "input": "q", "expected": "good", "tags": ["few"]}]
@@ -57,8 +57,8 @@ def test_the_first_line_says_when_the_system_was_not_called(tmp_path):
         first = steelyard.run(suite, cache=False)
         retried = steelyard.run(suite, retry_errors=True)
         steelyard.accept(steelyard.run(suite), by="tester", reason="first")
-        replayed, partly = steelyard.run(suite), steelyard.run(suite, repeats=3)
-    said = ["system was not called" in str(result).splitlines()[0] for result in (first, retried, replayed, partly)]
+        regraded, tested = steelyard.run(suite, regrade=True), steelyard.run(suite)
+    said = ["system was not called" in str(result).splitlines()[0] for result in (first, retried, regraded, tested)]
     assert said == [False, True, True, False]
 
 
@@ -68,15 +68,17 @@ def judged(folder, server, count, **check):
     return suite_in(folder, cases=numbered(count), system=lambda case: "a", models=models, checks=checks)
 
 
+def moving_alias(after):
+    return in_turn(*[Answer(verdict(True), model="v1")] * after, Answer(verdict(True), model="v2"))
+
+
 def test_verdicts_of_two_models_are_not_accepted_and_the_next_run_has_one(tmp_path):
-    with LlmServer(Answer(verdict(True), model="v1")) as server:
-        steelyard.run(judged(tmp_path, server, 3))
-        server.respond = Answer(verdict(True), model="v2")
+    with LlmServer(moving_alias(after=3)) as server:
         mixed = steelyard.run(judged(tmp_path, server, 4), concurrency=1)
         with pytest.raises(steelyard.SteelyardError, match=r"answers \(v1.* v2\)"):
             steelyard.accept(mixed, by="tester", reason="new case", force=True)
         clean = steelyard.run(judged(tmp_path, server, 4))
-    assert (clean.models["judge"], len(server.requests)) == ({"v2": 4}, 7)
+    assert (clean.models["judge"], len(server.requests)) == ({"v2": 4}, 4 + 3 + 1)
     assert steelyard.accept(clean, by="tester", reason="new case").exists()
 
 
@@ -88,7 +90,7 @@ def test_verdicts_of_two_models_do_not_advance_the_baseline(tmp_path):
     with LlmServer(Answer(verdict(True), model="v1")) as server:
         file = steelyard.accept(steelyard.run(suite(3)), by="tester", reason="first")
         before = file.read_text()
-        server.respond = Answer(verdict(True), model="v2")
+        server.respond = moving_alias(after=1)  # just after it was tested
         mixed = steelyard.run(suite(4), concurrency=1, advance_baseline=True)
     assert (mixed.decision, file.read_text()) == ("pass", before)
     assert "baseline_not_advanced" in [warning.code for warning in mixed.warnings]

@@ -67,7 +67,7 @@ def experiment(
             Runs(database).conclude(run, document)
             variants.append(Variant(name, _masked(settings or {}, each.plan), run, document))
             texts.append(report_data(result_of(home, run, document, None)))
-            spent += sum(usage.spent or 0 for usage in document.usage.values())
+            spent += run.replay_test.spent + sum(usage.spent or 0 for usage in document.usage.values())
             if run.unfinished:
                 unfinished = masker.text(f"{name} was stopped, because {run.unfinished}")
                 break

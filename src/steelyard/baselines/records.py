@@ -20,7 +20,7 @@ def encode_run(run: Run) -> Json:
     header = adapter(Run).dump_python(
         run, mode="json", exclude={"cases": True, "warnings": True, "setup": {"former_hashes"}}
     )
-    del header["held_to"]
+    del header["held_to"], header["replay_test"]
     del header["experiment"], header["scope"]["cases"]  # a baseline is the whole suite's
     if not run.setup.check_sources.used:
         del header["setup"]["check_sources"]

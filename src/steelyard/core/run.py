@@ -235,6 +235,26 @@ class Usage:
 
 
 @dataclass(frozen=True)
+class ReplayTest:
+    """The calls that tested the cache before it was replayed. They are no samples, and are in no `Usage`."""
+
+    answers: int = 0
+    """How many the system gave."""
+    spent: float = 0
+    """In US dollars, for the system and the judges."""
+    failed: str | None = None
+    """Why the system's cached answers were not used."""
+    skipped: bool = False
+    """By `--regrade`."""
+
+    @classmethod
+    def total(cls, tests: Sequence["ReplayTest"]) -> "ReplayTest":
+        failed = next((test.failed for test in tests if test.failed), None)
+        answers, spent = sum(test.answers for test in tests), sum(test.spent for test in tests)
+        return cls(answers, spent, failed, any(test.skipped for test in tests))
+
+
+@dataclass(frozen=True)
 class RunWarning:
     """A warning: something that makes a figure mean less than it seems to. The message says what to do."""
 
@@ -293,6 +313,8 @@ class Run:
     """What was noticed while it was taken, and its figures do not show. They are in no hash."""
     held_to: HeldTo | None = None
     """It is in no hash. None in a baseline, and where an older release stored the run."""
+    replay_test: ReplayTest = field(default_factory=ReplayTest)
+    """It is in no hash and no baseline."""
 
     @cached_property
     def measured(self) -> tuple[CaseRecord, ...]:

@@ -1,6 +1,6 @@
 """Getting the system's output for a case: from the cache, from the system, or from a recording."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
@@ -15,6 +15,7 @@ from steelyard.core.dependencies import Dependencies
 from steelyard.core.errors import AnswersInDoubt, SampleError, SteelyardError, describe
 from steelyard.core.hashes import digest
 from steelyard.core.output import Output
+from steelyard.core.protocols import NOTE
 from steelyard.core.transcript import Attempt, with_calls, with_costs
 from steelyard.datasets.outputs import Recording
 from steelyard.files.attachments import read_attachment
@@ -27,6 +28,8 @@ from steelyard.runner.session import Session
 from steelyard.systems.form import Form, LocalForm
 from steelyard.systems.forms import open_on_ray, open_system
 from steelyard.systems.watching.dependencies import Watch, portable
+
+_TESTS = f"{NOTE}replay tests"
 
 
 class Attempts(Protocol):
@@ -59,6 +62,9 @@ class LiveAttempts:
         self._identity, self._identified = _identity(plan, models)
         self._has_version = bool(options.version)
         self._expected = options.expect_model
+        self._trusted = self._drop_at_next_answer = False
+        self.run_id: str | None = None
+        """Of the run that it answers for, once that has begun."""
         self.watch = None
         if form and form.function is not None:
             attached = {attachment.file for case in plan.cases for attachment in case.attachments}
@@ -87,32 +93,93 @@ class LiveAttempts:
         return self._repeats
 
     async def attempt(self, case: Case, repeat: int) -> Attempt:
-        shown = case.for_system(self._answer_fields)
-        conversations = self._conversations if case.id in self._scripted else None
         try:
-            question = conversations.identity(shown) if conversations else self.system.question(shown)
+            key = self._keys(case)(repeat)
         except SampleError as error:
             return _failed(repeat, error, [])
-        key = digest(["output", self._identity, case.id, question, repeat])
-        if (kept := self._cache.get(key)) and (not self.watch or self.watch.holds(kept.get("mark"))):
-            replayed = _replayed(kept, repeat)
-            if not any(is_mispriced(call, self._price_for(call)) for call in replayed.system_calls):
-                return self._priced(replayed)
-        answer = partial(self._answer, repeat=repeat)
-        attempt = await (conversations.hold(shown, repeat, answer) if conversations else answer(shown))
+        kept = self._cache.get(key)
+        if kept and (self._trusted or self._is_own(kept)) and (replayed := self._replayed(kept, repeat)):
+            return replayed
+        attempt = await self._ask(case, repeat)
         if not has_error(case, attempt.output):
-            kept = {"output": attempt.output.to_json(), "calls": [call.to_json() for call in attempt.system_calls]}
-            if conversations:
-                kept["user"] = [call.to_json() for call in attempt.judge_calls.get(USER, ())]
-            if self.watch:
-                kept["mark"] = self.watch.mark()
-            # For what a child process reads, only the user's `version` can vouch.
-            vouched = self._identified and (not self.watch or self.watch.complete or self._has_version)
-            # A fallback model's answer, once replayed, would keep runs invalid after the right model is back.
-            vouched &= not self._expected or all(call.model == self._expected for call in attempt.system_calls)
-            vouched &= not (conversations and conversations.this_run_only(case))
-            self._cache.put(key, kept, this_run_only=not vouched)
+            self._keep(key, case, attempt)
         return self._priced(attempt)
+
+    async def ask(self, case: Case, repeat: int) -> Attempt:
+        """Call the system. The cache is neither read nor written."""
+        return self._priced(await self._ask(case, repeat))
+
+    def cached(self, case: Case, repeats: Iterable[int]) -> list[Attempt]:
+        """The answers to those repeats that earlier runs left in the cache, whether or not it has been tested."""
+        if not self._identified:
+            return []
+        try:
+            key = self._keys(case)
+        except SampleError:
+            return []
+        entries = ((self._cache.get(key(repeat)), repeat) for repeat in repeats)
+        found = (self._replayed(kept, repeat) for kept, repeat in entries if kept and not self._is_own(kept))
+        return [attempt for attempt in found if attempt]
+
+    def trust_cache(self) -> None:
+        """Replay earlier runs' answers from now on. See `runner/replay.py`."""
+        self._trusted = True
+
+    def drop_cache(self, *, once_it_answers: bool = False) -> None:
+        """Let no run replay the answers that are cached now."""
+        self._drop_at_next_answer = once_it_answers
+        if not once_it_answers:
+            self._cache.discard()
+
+    def tests_so_far(self) -> int:
+        return int(self._cache.get(_TESTS) or 0)
+
+    def count_test(self) -> None:
+        self._cache.put(_TESTS, self.tests_so_far() + 1)
+
+    def _keys(self, case: Case) -> Callable[[int], str]:
+        """The case's key in the cache, by repeat. Raises SampleError if it cannot be put to the system."""
+        shown, conversations = case.for_system(self._answer_fields), self._conversations_for(case)
+        question = conversations.identity(shown) if conversations else self.system.question(shown)
+        return lambda repeat: digest(["output", self._identity, case.id, question, repeat])
+
+    def _conversations_for(self, case: Case) -> Conversations | None:
+        return self._conversations if case.id in self._scripted else None
+
+    def _is_own(self, kept: dict[str, Any]) -> bool:
+        """Whether this very run got the answer, before it was interrupted."""
+        return bool(kept.get("run") == self.run_id and self.run_id)
+
+    def _replayed(self, kept: dict[str, Any], repeat: int) -> Attempt | None:
+        """The cached answer, unless what it depended on has changed."""
+        if self.watch and not self.watch.holds(kept.get("mark")):
+            return None
+        calls = [Call.from_json(call, replayed=True) for call in kept["calls"]]
+        if any(is_mispriced(call, self._price_for(call)) for call in calls):
+            return None
+        user = {USER: [Call.from_json(call, replayed=True) for call in kept["user"]]} if kept.get("user") else {}
+        return self._priced(Attempt(repeat, Output(**kept["output"]), {}, calls, user, replayed=True))
+
+    async def _ask(self, case: Case, repeat: int) -> Attempt:
+        shown, conversations = case.for_system(self._answer_fields), self._conversations_for(case)
+        answer = partial(self._answer, repeat=repeat)
+        return await (conversations.hold(shown, repeat, answer) if conversations else answer(shown))
+
+    def _keep(self, key: str, case: Case, attempt: Attempt) -> None:
+        if self._drop_at_next_answer:
+            self.drop_cache()
+        calls = [call.to_json() for call in attempt.system_calls]
+        kept: dict[str, Any] = {"output": attempt.output.to_json(), "calls": calls, "run": self.run_id}
+        if conversations := self._conversations_for(case):
+            kept["user"] = [call.to_json() for call in attempt.judge_calls.get(USER, ())]
+        if self.watch:
+            kept["mark"] = self.watch.mark()
+        # For what a child process reads, only the user's `version` can vouch.
+        vouched = self._identified and (not self.watch or self.watch.complete or self._has_version)
+        # A fallback model's answer, once replayed, would keep runs invalid after the right model is back.
+        vouched &= not self._expected or all(call.model == self._expected for call in attempt.system_calls)
+        vouched &= not (conversations and conversations.this_run_only(case))
+        self._cache.put(key, kept, this_run_only=not vouched)
 
     def _priced(self, attempt: Attempt) -> Attempt:
         """The attempt at the prices that the suite gives today."""
@@ -187,7 +254,8 @@ def _identity(plan: Plan, models: Models) -> tuple[str, bool]:
         model = models.get(form.model)
         return digest(parts | {"model": model.cache_identity()}), not model.this_run_only
     parts["variables"] = named_variables(plan)
-    identified = bool(options.depends_on or options.version)
+    # Only a Python function is watched. For what an endpoint or a command reads, only the user's `version` can vouch.
+    identified = bool(options.version or (options.depends_on and form and form.function is not None))
     if form and identified:
         likely = file_hashes(form.likely_files(plan.suite.folder), plan.suite.folder)
         if likely.keys() - parts["system"].keys():
@@ -198,9 +266,3 @@ def _identity(plan: Plan, models: Models) -> tuple[str, bool]:
 def _failed(repeat: int, error: Exception, calls: list[Call]) -> Attempt:
     raw = error.raw if isinstance(error, SampleError) else None
     return Attempt(repeat, Output(error=describe(error), output=raw), system_calls=calls)
-
-
-def _replayed(kept: dict[str, Any], repeat: int) -> Attempt:
-    calls = [Call.from_json(call, replayed=True) for call in kept["calls"]]
-    user = {USER: [Call.from_json(call, replayed=True) for call in kept["user"]]} if kept.get("user") else {}
-    return Attempt(repeat, Output(**kept["output"]), system_calls=calls, judge_calls=user, replayed=True)

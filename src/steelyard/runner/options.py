@@ -33,6 +33,7 @@ class RunOptions(Options):
     shard: tuple[int, int] | None = None
     early_stop: bool = False
     cache: bool = True
+    regrade: bool = False
 
     label: Annotated[str, Field(min_length=1, max_length=200)] | None = None
     concurrency: Count | None = None
@@ -72,6 +73,15 @@ class RunOptions(Options):
             )
         if self.advance_baseline and self.baseline_ref:
             raise ValueError("--advance-baseline cannot move another branch's baseline; leave --baseline-ref out")
+        others = {
+            "--no-cache": not self.cache,
+            "--outputs": self.outputs,
+            "--shard": self.shard,
+            "--advance-baseline": self.advance_baseline,
+            "--resume, --retry-errors or --settle": self.carries_on,
+        }
+        if self.regrade and (other := next(filter(others.get, others), None)):
+            raise ValueError(f"--regrade only grades the cached answers again, so it cannot be used with {other}")
         return self
 
     @property

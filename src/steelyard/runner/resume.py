@@ -167,7 +167,7 @@ def prepare_run(
         depth = choose_depth(plan, options, setup, runs.load(earlier.id) if earlier else None)
         request = replace(request, depth=depth, copy_of=earlier.id if earlier else None)
     planned = Planned(replace(setup, max_repeats=request.depth.most if request.depth else None), records)
-    if not given:
+    if not given and not options.regrade:  # a run whose cache was never tested must not be carried on
         state, tree = _state(plan, options, planned.setup), Tree.read(plan.suite.folder)
         if earlier:
             before = request.tree or _presumed_tree(earlier.commit, tree)

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,8 @@ from steelyard.config.plan import Plan
 from steelyard.core.case import Case
 from steelyard.core.conversation import USER
 from steelyard.core.dependencies import CheckSources, merged
-from steelyard.core.run import Run, RunWarning, Sample
+from steelyard.core.errors import SteelyardError
+from steelyard.core.run import ReplayTest, Run, RunWarning, Sample
 from steelyard.core.secrets import MASK
 from steelyard.core.transcript import Attempt
 from steelyard.datasets.outputs import RecordedOutputs, Recording
@@ -20,8 +22,10 @@ from steelyard.runner.attempts import Attempts, LiveAttempts, RecordedAttempts
 from steelyard.runner.cost_cap import CostCap
 from steelyard.runner.grade import Checks
 from steelyard.runner.options import RunOptions
+from steelyard.runner.replay import Replays
 from steelyard.runner.resume import PreparedRun, prepare_run
 from steelyard.runner.schedule import Job, Schedule, choose_policy
+from steelyard.runner.selection import failed_cases
 from steelyard.runner.session import Progress, Session
 from steelyard.runner.shards import with_sources
 from steelyard.store.cache import StoredCache
@@ -32,6 +36,10 @@ from steelyard.systems.watching.check_sources import sources_today
 
 _Key = tuple[str, int]
 """A sample: the id of its case, and its repeat."""
+_NOTHING_CACHED = (
+    "--regrade found no cached answer of the system as it is now. Run without it. An endpoint or a command is cached "
+    "only with `system.version`, and a Python function with that or `system.depends_on`."
+)
 
 
 @dataclass(frozen=True)
@@ -85,7 +93,10 @@ class Sampling:
                 schedule = Schedule(
                     list(selection.cases), attempts.repeats, self.references, recorder.so_far, dict(selection.unjudged)
                 )
-                sampler = _Sampler(self, prepared, Runs(database), recorder, attempts, checks, cap, schedule)
+                replays = Replays(plan, session, checks, cap, skip=options.regrade)
+                sampler = _Sampler(self, prepared, Runs(database), recorder, attempts, replays, cap, schedule)
+                if live:
+                    await sampler.test_cache(live)
                 header = await sampler.follow(session)
         earlier = prepared.earlier.setup.dependencies if prepared.earlier else {}
         seen = merged([earlier, header.setup.dependencies, live.dependencies if live else {}])
@@ -109,7 +120,7 @@ class _Sampler:
     runs: Runs
     recorder: Recorder
     attempts: Attempts
-    checks: Checks
+    replays: Replays
     cap: CostCap
     schedule: Schedule
 
@@ -129,6 +140,31 @@ class _Sampler:
         self._total = 0
         self._unfinished: str | None = None
 
+    async def test_cache(self, system: LiveAttempts) -> None:
+        """Settle whether the system's cached answers may be replayed."""
+        options, schedule, references = self.prepared.options, self.schedule, self.sampling.references
+        system.run_id = self.recorder.header.id
+        if not options.cache:
+            return
+        if options.regrade:
+            if not any(system.cached(case, [0]) for case in schedule.cases):
+                raise SteelyardError(_NOTHING_CACHED)
+            return
+        stored = Counter(case_id for case_id, _ in self._stored)
+        cases = [case for case in schedule.cases if not self.sampling.known(case, 0)]
+        baseline = references[0].run if references else None
+        changed = await self.replays.test_system(
+            system,
+            cases,
+            passed={case.id for case in baseline.measured} - failed_cases(baseline) if baseline else set(),
+            stored=lambda case: stored[case.id],
+            withheld=lambda case: schedule.unjudged.get(case.id, ()),
+            whole=not options.scope().narrowed_by(),
+        )
+        if changed:  # the samples that the run carries on from are of the system as it was
+            self.recorder.forget_samples()
+            self._stored, self._to_redo, self._unjudged = set(), set(), set()
+
     async def follow(self, session: Session) -> Run:
         """Take the schedule's rounds, and return the run's header as it is afterwards."""
         prepared, schedule = self.prepared, self.schedule
@@ -141,7 +177,8 @@ class _Sampler:
             if self._unfinished:
                 break
         scope = replace(prepared.options.scope(), stopped_early=not self._unfinished and self._stopped_early())
-        return replace(self.recorder.header, scope=scope, unfinished=self._unfinished)
+        test = ReplayTest.total([self.recorder.header.replay_test, self.replays.record])
+        return replace(self.recorder.header, scope=scope, unfinished=self._unfinished, replay_test=test)
 
     def _stopped_early(self) -> bool:
         """Whether `--early-stop` left some case with fewer samples than the number that was asked for."""
@@ -162,7 +199,12 @@ class _Sampler:
         case, repeat = job
         key, withheld = (case.id, repeat), self.schedule.unjudged.get(case.id, ())
         kept = self._reusable(case, repeat) or self.sampling.known(case, repeat)
-        attempt = await self.checks.grade(case, kept or await self.attempts.attempt(case, repeat), but=withheld)
+        if self.prepared.options.regrade and isinstance(self.attempts, LiveAttempts):
+            if not (cached := self.attempts.cached(case, [repeat])):
+                self._unfinished = "some answers that it needs are not in the cache, and --regrade calls no system"
+                return
+            kept = cached[0]
+        attempt = await self.replays.grade(case, kept or await self.attempts.attempt(case, repeat), withheld)
         self.cap.charge(attempt, already_paid=kept)
         self.recorder.add(case, attempt, costly=not self.recorder.header.setup.recorded or bool(attempt.judge_calls))
         self._stored.add(key)

@@ -19,7 +19,7 @@ from steelyard.core.case import Case
 from steelyard.core.dependencies import CheckSources, differences, merged
 from steelyard.core.errors import InputError, SteelyardError
 from steelyard.core.hashes import digest
-from steelyard.core.run import CaseRecord, HeldTo, Run, RunWarning
+from steelyard.core.run import CaseRecord, HeldTo, ReplayTest, Run, RunWarning
 from steelyard.core.secrets import Masker
 from steelyard.core.words import some
 from steelyard.datasets.rows import find_files
@@ -82,6 +82,7 @@ def merge_shards(database: Database, home: Home, shards: Sequence[Shard], held_t
         replace(runs[0].setup, workspace=workspace, dependencies=dependencies, check_sources=sources),
         cases=(),
         scope=replace(runs[0].scope, shard=None),
+        replay_test=ReplayTest.total([run.replay_test for run in runs]),
         started=min(run.started for run in runs),
         seconds=max(run.seconds or 0 for run in runs),
         commit=max((run.commit for run in runs if run.commit), default=None),  # dirty if any was

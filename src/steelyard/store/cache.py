@@ -2,6 +2,9 @@
 
 import json
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -13,6 +16,17 @@ from steelyard.store.database import Database, now
 from steelyard.store.rows import storable_json
 
 _INSERT = "INSERT OR REPLACE INTO cache VALUES (?, ?, ?, ?)"
+_bypassed = ContextVar("steelyard_cache_bypassed", default=False)
+
+
+@contextmanager
+def without_replays() -> Iterator[None]:
+    """The calls of this task are made afresh, and leave the cached ones as they are. Notes are still kept."""
+    token = _bypassed.set(True)
+    try:
+        yield
+    finally:
+        _bypassed.reset(token)
 
 
 class StoredCache:
@@ -32,7 +46,7 @@ class StoredCache:
         self._own_keys: set[str] = set()
         self._shared = shared
         self._today = now()[:10]
-        self._eras: dict[str, str] = {}
+        self._eras: dict[str | None, str] = {}
 
     def begin(self, run: int) -> None:
         """From now on there is a stored run with this number, under which calls are kept."""
@@ -43,6 +57,8 @@ class StoredCache:
         return _OfSource(self, digest(source))
 
     def get(self, key: str, source: str | None = None) -> Any | None:
+        if _bypassed.get() and not key.startswith(NOTE):
+            return None
         own_key, key = f"{self._run}:{key}", self._era(source) + key
         if own_key in self._own_keys:
             key = own_key
@@ -59,7 +75,7 @@ class StoredCache:
 
     def put(self, key: str, value: Any, *, source: str | None = None, this_run_only: bool = False) -> None:
         # A secret may not be stored, and a masked copy would pass `no_secrets` when replayed.
-        if self._masker.json(value) != value:
+        if self._masker.json(value) != value or (_bypassed.get() and not key.startswith(NOTE)):
             return
         text = storable_json(value)
         if self._shared and not this_run_only:
@@ -69,8 +85,8 @@ class StoredCache:
             self._database.change(_INSERT, own_key, self._run, self._today, text)
 
     def discard(self, source: str | None = None) -> None:
-        era = json.dumps(secrets.token_hex(8))
-        self._database.change(_INSERT, f"{NOTE}era:{source}", None, self._today, era)
+        self._eras[source] = era = secrets.token_hex(8)
+        self._database.change(_INSERT, f"{NOTE}era:{source}", None, self._today, json.dumps(era))
 
     def _era(self, source: str | None) -> str:
         """Empty until the source is first asked afresh. Pruning takes the answers that it hides no later than it."""

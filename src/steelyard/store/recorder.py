@@ -85,6 +85,9 @@ class Recorder:
                        FROM samples WHERE run = ?"""
         self._database.change(statement, self.number, Runs(self._database).number(run_id))
 
+    def forget_samples(self) -> None:
+        self._database.change("DELETE FROM samples WHERE run = ?", self.number)
+
     def flush(self) -> None:
         waiting, self._waiting, self._waiting_characters = self._waiting, [], 0
         insert = "INSERT OR REPLACE INTO samples VALUES (?, ?, ?, ?, ?)"

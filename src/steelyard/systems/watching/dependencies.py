@@ -124,8 +124,8 @@ class Watch:
         for name in differences(record.files, states_today(record.files, self._folder)):
             record.files[name] = EDITED
         records = {key: earlier for key, earlier in self._earlier.items() if earlier} | {self._key: record}
-        if self._stored is not None:
-            for key, each in records.items():
+        for key, each in records.items():  # even a run that cached nothing made calls, to test the cache
+            if key != self._key or self._stored is not None:
                 self._store(key, self._as_left(each))
         files = merged(each.files for each in records.values())
         if not self.complete:  # a child process may have been what wrote them

@@ -92,6 +92,19 @@ def test_cases_load_from_parquet(tmp_path):
     assert (second.input, second.expected, second.tags) == ("b", None, [])
 
 
+@pytest.mark.parametrize("nested", [lambda text: text, lambda text: [{"passage": text}]])
+@pytest.mark.parametrize("packing", [{}, {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}])
+def test_parquet_is_limited_by_its_unpacked_size(tmp_path, monkeypatch, nested, packing):
+    pyarrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    table = pyarrow.Table.from_pylist([{"input": f"q{row}", "notes": nested("x" * 10_000)} for row in range(200)])
+    parquet.write_table(table, tmp_path / "cases.parquet", **packing)
+    monkeypatch.setattr("steelyard.files.limits.FILE_BYTES", 2_100_000)
+    assert len(load_cases(CaseSource(path="cases.parquet"), tmp_path).cases) == 200
+    monkeypatch.setattr("steelyard.files.limits.FILE_BYTES", 1_900_000)
+    with pytest.raises(InputError, match="once it is unpacked, which is the limit"):
+        load_cases(CaseSource(path="cases.parquet"), tmp_path)
+
+
 def test_parquet_that_cannot_be_read_says_why(tmp_path, monkeypatch):
     source = saved(tmp_path, [{"question": "a", "scan": b"\xff"}])
     with pytest.raises(InputError, match="`scan` holds binary data"):

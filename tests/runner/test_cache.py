@@ -136,7 +136,8 @@ def test_regrading_imports_no_sdk_and_clearing_the_cache_calls_again(project, se
     models = {"main": server.options(), "judge": server.options("anthropic", model="judge")}
     project.suite(models=models, system={"prompt": {}}, checks=["answers"], repeats=1)
     steelyard.run(project.folder)
-    script = "import steelyard, sys; steelyard.run(regrade=True); print({'openai', 'anthropic', 'aiohttp'} & set(sys.modules))"
+    script = "import steelyard, sys; steelyard.run(regrade=True)"
+    script += "; print({'openai', 'anthropic', 'aiohttp'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], cwd=project.folder, text=True) == "set()\n"
     assert "Removed 0 cached calls" in project.cli("cache", "prune").text
     assert "Removed 4 cached calls" in project.cli("cache", "clear").text

@@ -197,7 +197,9 @@ def test_regrading_makes_up_no_answer(tmp_path):
 
 
 def judged(folder, server):
-    return suite_in(folder, system=lambda case: "a", models={"judge": server.options()}, checks=["answers", "not_empty"])
+    return suite_in(
+        folder, system=lambda case: "a", models={"judge": server.options()}, checks=["answers", "not_empty"]
+    )
 
 
 def test_a_judge_is_asked_once_and_a_change_of_mind_alters_nothing(tmp_path):

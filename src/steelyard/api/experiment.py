@@ -17,6 +17,7 @@ from steelyard.config.plan import Plan, make_plan
 from steelyard.config.suite_file import read_suite_file
 from steelyard.config.variants import combinations
 from steelyard.core.errors import SteelyardError, suggest
+from steelyard.core.run import Run
 from steelyard.core.words import dollars, listing, one_line
 from steelyard.files.yaml import YamlFile
 from steelyard.reports.data import ReportData
@@ -37,7 +38,8 @@ def experiment(
 ) -> tuple[Experiment, list[ReportData]]:
     """Run each variant as `run` would, and rank those that pass the gate. Gives the result, and each run's texts.
 
-    The options are those of `run`; `max_cost` covers all the variants together.
+    The options are those of `run`; `max_cost` covers all the variants together, and `resume` carries on the
+    suite's last experiment.
     """
     asked, file, id = read_options(options), read_suite_file(suite), new_run_id()
     wanted = combinations(varied) if varied else list(load_suite(file).suite.variants.items())
@@ -53,25 +55,49 @@ def experiment(
     names = _shown_names(wanted, plans)
     variants, texts, spent, unfinished = [], [], 0.0, None
     with Database(home.folder) as database:
-        prepared = [prepare_run(plan, asked, database, []) for plan in plans]
+        begun = _begun(Runs(database), home.name, names) if asked.resume else {}
+        if begun:
+            id = str(next(iter(begun.values())).experiment)
+        prepared: list[PreparedRun] = []
+        for name, plan in zip(names, plans, strict=True):
+            # The variants that were not begun take the options that the first was started with.
+            own = (prepared[0].options if prepared else asked).model_copy(update={"resume": name in begun})
+            prepared.append(prepare_run(plan, own, database, [], earlier_id=begun[name].id if own.resume else None))
         _refuse_other_checks(dict(zip(names, prepared, strict=True)))
         for name, (_, settings), each in zip(names, wanted, prepared, strict=True):
             left = None if asked.max_cost is None else asked.max_cost - spent
             if left is not None and spent and left <= 0:
                 unfinished = f"it spent {dollars(spent)}, which reached --max-cost, before {name}"
                 break
-            own = asked.model_copy(update={"label": name, "max_cost": left})
-            sampling = Sampling(own, gating.for_sampling(each.plan), progress, experiment=id)
-            run = wait_for(evaluate(each.plan, sampling, database))
+            run = earlier = Runs(database).load(begun[name].id) if name in begun else None
+            if run is None or run.unfinished:
+                own = each.options.model_copy(update={"label": name, "max_cost": left})
+                sampling = Sampling(own, gating.for_sampling(each.plan), progress, experiment=id)
+                run = wait_for(
+                    evaluate(each.plan, replace(sampling, earlier_id=earlier.id if earlier else None), database)
+                )
             document = decide(run, replace(gating.references(run), settle_with=None), each.plan)
             Runs(database).conclude(run, document)
             variants.append(Variant(name, _masked(settings or {}, each.plan), run, document))
             texts.append(report_data(result_of(home, run, document, None)))
-            spent += run.replay_test.spent + sum(usage.spent or 0 for usage in document.usage.values())
+            spent += _spent(run) - (_spent(earlier) if earlier else 0)
             if run.unfinished:
                 unfinished = masker.text(f"{name} was stopped, because {run.unfinished}")
                 break
     return Experiment.of(id, variants, list(_notes(variants)), unfinished), texts
+
+
+def _begun(runs: Runs, suite: str, names: Sequence[str]) -> dict[str, Run]:
+    """By name, the variants that the experiment to be resumed has begun."""
+    begun = {run.label or "": run for run in runs.last_experiment(suite)}
+    if not begun or list(begun) != list(names[: len(begun)]):
+        found = f"the last one began with {listing(list(begun), 3)}" if begun else "the suite has none"
+        raise SteelyardError(f"there is no experiment with these variants to resume: {found}. Leave --resume out.")
+    return begun
+
+
+def _spent(run: Run) -> float:
+    return run.replay_test.spent + sum(usage.spent or 0 for usage in (run.system_usage, *run.judge_usage.values()))
 
 
 def _plan(file: YamlFile, name: str, settings: Mapping[str, Any]) -> Plan:

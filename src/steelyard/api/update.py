@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from steelyard.analysis.document import Document
@@ -10,11 +11,11 @@ from steelyard.analysis.references import Reference, References
 from steelyard.api.baselines import accept_hash, signed, verified_baseline
 from steelyard.api.evaluate import decide, evaluate, refuse_damaged_calibrations
 from steelyard.api.gate import Gating, accept_command, rejection_of
-from steelyard.api.result import report_data
-from steelyard.api.run import run as run_suite
+from steelyard.api.result import Result, report_data
+from steelyard.api.run import run_plan
 from steelyard.baselines.accept import accept, mixed_judges, refuse_blank, too_few_samples
 from steelyard.baselines.conflict import merged_in_side, own_side
-from steelyard.baselines.file import Baseline, write_baseline
+from steelyard.baselines.file import Baseline, refuse_if_replaced, replace_baseline, write_baseline
 from steelyard.baselines.ownership import doubt_about_replacing
 from steelyard.baselines.update import Update
 from steelyard.config.plan import Plan, make_plan
@@ -25,6 +26,7 @@ from steelyard.core.run import FULL_DEPTH, Planned, Run, Scope
 from steelyard.core.words import counted, some
 from steelyard.runner.depth import fixed_repeats
 from steelyard.runner.options import RunOptions
+from steelyard.runner.resume import prepare_run
 from steelyard.runner.run import Sampling
 from steelyard.runner.selection import failed_cases, select_cases
 from steelyard.runner.session import Progress
@@ -37,6 +39,8 @@ from steelyard.systems.forms import load_suite
 from steelyard.systems.watching.check_sources import sources_today
 from steelyard.systems.watching.dependencies import in_this_checkout
 from steelyard.upgrade.references import restated, restated_one
+
+_LABEL = "baseline update"
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,7 @@ def update_baseline(suite: SuiteLike, request: Request) -> Updated:
     if baseline.run.setup.recorded and not (request.outputs or plan.suite.system.forms):
         raise SteelyardError("this baseline was made from recorded outputs. Give today's with --outputs FILE.")
     if baseline.approval is None:
-        return _run_everything(suite, plan, baseline, request, "The baseline was advanced, so nobody approved it")
+        return _run_everything(plan, baseline, request, "The baseline was advanced, so nobody approved it")
 
     update = _compare(plan, baseline, recorded=request.outputs is not None)
     here = in_this_checkout(update.before.setup.dependencies, home.folder)
@@ -89,7 +93,7 @@ def update_baseline(suite: SuiteLike, request: Request) -> Updated:
                 return refusal
         if not changed:
             return _write(update, baseline, fresh, database, request)
-    return _run_everything(suite, plan, baseline, request, f"Since the baseline, this changed: {some(changed)}")
+    return _run_everything(plan, baseline, request, f"Since the baseline, this changed: {some(changed)}")
 
 
 def _compare(plan: Plan, baseline: Baseline, *, recorded: bool) -> Update:
@@ -107,11 +111,43 @@ def _compare(plan: Plan, baseline: Baseline, *, recorded: bool) -> Update:
 def _run_due(update: Update, database: Database, request: Request) -> tuple[Run, Document]:
     """An ordinary run of those cases, so that `steelyard show` has its texts."""
     plan, ids = update.plan, [case.id for case in update.due]
-    options = RunOptions(outputs=request.outputs, cases=ids, split=update.before.scope.split, label="baseline update")
+    options = RunOptions(outputs=request.outputs, cases=ids, split=update.before.scope.split, label=_LABEL)
     if update.before.setup.max_repeats:  # its rates are from as many samples as every case has
         options = options.model_copy(update={"repeats": max(FULL_DEPTH, fixed_repeats(plan, None))})
-    run = wait_for(evaluate(plan, Sampling(options, progress=request.progress, known=update.known_attempt), database))
+    sampling = Sampling(options, progress=request.progress, known=update.known_attempt)
+    run = wait_for(evaluate(plan, _carried_on(sampling, plan, database, request), database))
     return run, Gating.open(plan.home, options).conclude(database, run, plan)
+
+
+def _run_all(plan: Plan, baseline: Baseline, request: Request) -> Result:
+    """An ordinary run of the suite, with the samples that a baseline needs."""
+    options = RunOptions(outputs=request.outputs, split=baseline.run.scope.split, label=_LABEL)
+    gating = Gating.open(plan.home, options)
+    sampling = Sampling(options, gating.for_sampling(plan), request.progress)
+    with Database(plan.home.folder) as database:
+        run = wait_for(evaluate(plan, _carried_on(sampling, plan, database, request), database))
+        result = gating.conclude(database, run, plan)
+        if too_few_samples(run) and result.decision != "invalid":
+            return wait_for(run_plan(plan, RunOptions(settle=True), database, request.progress))
+    return result
+
+
+def _carried_on(sampling: Sampling, plan: Plan, database: Database, request: Request) -> Sampling:
+    """The sampling, made to resume the last update if that was interrupted today and nothing has changed since."""
+    runs = Runs(database)
+    if not (last := runs.interrupted(plan.suite.name, _LABEL, since=datetime.now(UTC) - timedelta(days=1))):
+        return sampling
+    if runs.header(last)[1].scope != sampling.options.scope():
+        return sampling
+    options = sampling.options.model_copy(update={"resume": True})
+    try:
+        resumed = prepare_run(plan, options, database, sampling.references, earlier_id=last)
+    except SteelyardError:
+        return sampling
+    if resumed.options.outputs != options.outputs:
+        return sampling
+    request.warn(f"Carrying on the update that was interrupted, as run {last}.")
+    return replace(sampling, options=options, earlier_id=last)
 
 
 def _refusal(update: Update, fresh: Run, document: Document, request: Request) -> Updated | None:
@@ -134,7 +170,7 @@ def _refusal(update: Update, fresh: Run, document: Document, request: Request) -
 def _write(update: Update, previous: Baseline, fresh: Run | None, database: Database, request: Request) -> Updated:
     plan, home, runs = update.plan, update.plan.home, Runs(database)
     run, ids = update.joined(fresh, new_run_id()), [case.id for case in update.due]
-    # The hash leaves out checks' helpers and data, whose edits need not change a result.
+    # The hash does not cover a file that a check only looks for.
     if run.hash == update.before.hash and not run.setup.check_sources.edits(update.before.setup.check_sources):
         return Updated("The baseline is up to date with the suite.")
     document = decide(run, References(previous.references()), plan)
@@ -150,7 +186,7 @@ def _write(update: Update, previous: Baseline, fresh: Run | None, database: Data
     texts = update.transcripts(runs.transcripts(fresh.id) if fresh else ()) if home.baseline_outputs else None
     baseline = accept(run, texts, by=request.by, reason=request.reason, previous=previous)
     baseline = signed(home, baseline, request.key)
-    write_baseline(home.baseline, baseline)
+    replace_baseline(home.baseline, baseline, home.folder)
     approval = {"by": request.by, "reason": request.reason}
     add_event(database, "baseline", home.name, id=baseline.id, run_id=run.id, hash=run.hash, **approval)
     for obstacle in document.obstacles:
@@ -161,12 +197,10 @@ def _write(update: Update, previous: Baseline, fresh: Run | None, database: Data
     return Updated(summary, True, 0, ids)
 
 
-def _run_everything(suite: SuiteLike, plan: Plan, baseline: Baseline, request: Request, why: str) -> Updated:
+def _run_everything(plan: Plan, baseline: Baseline, request: Request, why: str) -> Updated:
     """No result can be kept. The new ones replace them only if nothing fell: that takes `baseline accept`."""
     request.warn(f"{why}. No result can be kept, so every case is run.")
-    result = run_suite(suite, outputs=request.outputs, split=baseline.run.scope.split, progress=request.progress)
-    if too_few_samples(report_data(result).run) and result.decision != "invalid":
-        result = run_suite(suite, settle=True, progress=request.progress)
+    result = _run_all(plan, baseline, request)
     run = report_data(result).run
     ids = [case.id for case in run.measured]
     earlier = baseline.references()
@@ -181,6 +215,7 @@ def _run_everything(suite: SuiteLike, plan: Plan, baseline: Baseline, request: R
         advice = f"\nIf that is meant, accept the run: {accept_command(plan.home, run.hash)}"
         summary = f"The baseline was not updated. {found}{advice * (result.decision != 'invalid')}"
         return Updated(summary, False, result.exit_code or 3, ids)
+    refuse_if_replaced(plan.home.baseline, baseline.id)
     by, reason = request.by, request.reason
     accept_hash(
         plan.home,

@@ -14,12 +14,13 @@ from pydantic import ValidationError
 from steelyard.analysis.references import Reference
 from steelyard.baselines.integrity import find_edit, signature_block
 from steelyard.baselines.records import Json, decode_run
-from steelyard.core.errors import Fault, InputError, describe
+from steelyard.core.errors import Fault, InputError, SteelyardError, describe
 from steelyard.core.hashes import no_constant, no_key_twice, read_number
 from steelyard.core.messages import Step
 from steelyard.core.options import adapter
 from steelyard.core.run import Run
 from steelyard.files.text import fault, reading, write_text
+from steelyard.store.locks import in_turn
 
 RESTORE = "Restore it from version control, or delete it and accept a run with `steelyard baseline accept`."
 
@@ -175,6 +176,22 @@ def parse_baseline(text: str, origin: str) -> Baseline:
 
 def write_baseline(path: Path, baseline: Baseline) -> None:
     write_text(path, render(baseline.document))
+
+
+def replace_baseline(path: Path, baseline: Baseline, suite_folder: Path) -> None:
+    """Write a baseline in place of its predecessor, unless another has taken that one's place meanwhile."""
+    with in_turn(suite_folder, "baseline"):
+        refuse_if_replaced(path, baseline.predecessor)
+        write_baseline(path, baseline)
+
+
+def refuse_if_replaced(path: Path, expected: str | None) -> None:
+    """`expected` is the id of the baseline that the command read, if there was one."""
+    if path.exists() and read_baseline(path).id != expected:
+        raise SteelyardError(
+            f"{path.name} was replaced while this command ran, so it was left as it is now. "
+            "Give the command again, to start from the new baseline."
+        )
 
 
 def open_document(document: Any, origin: str) -> Baseline:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from steelyard.baselines.git import ignored_entries
 from steelyard.config.suite_file import LoadedSuite
-from steelyard.files.states import repository_top
+from steelyard.files.states import holds_variables, repository_top
 from steelyard.files.yaml import YamlFile
 from steelyard.systems.forms import load_suite
 
@@ -91,7 +91,7 @@ class Checkout:
         return self._copy / path.relative_to(self._top) if path.is_relative_to(self._top) else path
 
     def _mirror(self, path: Path) -> None:
-        """Installed packages, and large things that git ignores, are linked. All else is copied."""
+        """Copy a file or folder. Installed packages, `.env` and large things that git ignores are only linked."""
         copy = self._inside(path)
         if path.name in _LEFT_OUT or path == self._copy.parent:
             return
@@ -100,7 +100,7 @@ class Checkout:
         elif _holds_packages(path):
             self._environments.append(path)
             copy.symlink_to(path)
-        elif (path in self._ignored and _is_large(path)) or not os.access(path, os.R_OK):
+        elif self._is_only_linked(path):
             copy.symlink_to(path)
         elif path.is_dir():
             copy.mkdir()
@@ -108,6 +108,11 @@ class Checkout:
                 self._mirror(child)
         elif path.is_file():
             shutil.copy2(path, copy)
+
+    def _is_only_linked(self, path: Path) -> bool:
+        if path.is_file() and holds_variables(path):  # a process that is killed leaves its copy behind
+            return True
+        return (path in self._ignored and _is_large(path)) or not os.access(path, os.R_OK)
 
     def _link(self, copy: Path, target: Path) -> None:
         original = self._top / copy.relative_to(self._copy)

@@ -29,6 +29,9 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a script's background job starts with it ignored
     # CI's cancel becomes Ctrl-C, which an event loop takes between two steps; raised anywhere, it could get lost.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    # So does a closed terminal, so that temporary files are removed. Under `nohup` it stays ignored.
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, signal.getsignal(signal.SIGTERM))
     given: dict[str, Path] = {}
     try:
         arguments = _with_json_path(sys.argv[1:])

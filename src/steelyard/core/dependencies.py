@@ -50,6 +50,14 @@ class CheckSources:
         data = (item for check in self.used for item in self.data_files(check).items())
         return {*self.modules.values(), *(name for name, state in data if state not in (OWN, LISTED))}
 
+    def contents(self) -> dict[str, list[str]]:
+        """By check, the hashes of what it used. They are the same on every machine, which the paths need not be."""
+        unread = (MISSING, PRESENT, LISTED, OWN)
+        found = {
+            check: sorted(state for state in used.values() if state not in unread) for check, used in self.used.items()
+        }
+        return {check: states for check, states in found.items() if states}
+
     def only(self, checks: Collection[str]) -> Self:
         used = {check: files for check, files in self.used.items() if check in checks}
         return type(self)(used, self.modules if used else {})

@@ -166,7 +166,7 @@ class Setup:
     max_repeats: int | None = None
     """The most samples of a case, where their number was chosen by their results. None for fixed repeats."""
     check_sources: CheckSources = field(default_factory=CheckSources)
-    """What Python checks were seen to use. Like `dependencies`, it is not in the run's hash."""
+    """What Python checks were seen to use. The run's hash covers its content, and not its paths."""
     prices: dict[str, tuple[float, float, float] | None] = field(default_factory=dict)
     """By model, the suite's price of input, output and cached tokens, for the models that the system may call."""
 
@@ -398,6 +398,8 @@ class Run:
             "warnings": self.setup.warnings.model_dump(exclude_defaults=True),
             "checks": {name: normalized(_set_fields(check)) for name, check in self.setup.checks.items()},
         }
+        if sources := self.setup.check_sources.contents():
+            setup["check_sources"] = sources
         return digest(
             {
                 "setup": setup,

@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, get_args
@@ -28,6 +29,7 @@ from steelyard.runner.options import MEASURING, RunOptions
 from steelyard.runner.selection import Selection, choose_judged, choose_sampled, divide, failed_cases, select_cases
 from steelyard.runner.tool_names import ToolNames
 from steelyard.store.database import Database, now
+from steelyard.store.locks import alone
 from steelyard.store.recorder import Recorder, new_run_id
 from steelyard.store.runs import Runs
 from steelyard.systems.watching.dependencies import in_this_checkout, states_today
@@ -85,18 +87,25 @@ class PreparedRun:
     earlier: Run | None
     """The header of the run that this one carries on."""
 
-    def open(self, database: Database, experiment: str | None) -> Recorder:
-        """Begin to store the run, or go on storing the one that is resumed."""
+    @contextmanager
+    def recording(self, database: Database, experiment: str | None) -> Iterator[Recorder]:
+        """Begin to store the run, or go on storing the one that is resumed. No other command can take it meanwhile."""
+        run_id = self.earlier.id if self.earlier and self.options.resume else new_run_id()
+        busy = f"run {run_id} is still going in another process. Wait for it, or stop it and then resume."
+        with nullcontext() if database.is_scratch else alone(self.plan.home.folder, run_id, busy):
+            yield self._open(database, run_id, experiment)
+
+    def _open(self, database: Database, run_id: str, experiment: str | None) -> Recorder:
         plan, options = self.plan, self.options
         label, held_to = options.label and plan.masker.text(options.label), options.held_to(plan.home.folder)
         if self.earlier and options.resume:
-            recorder = Recorder(database, self.earlier.id, plan.masker)
+            recorder = Recorder(database, run_id, plan.masker)
             recorder.header = replace(recorder.header, label=label, held_to=held_to, warnings=())
             Runs(database).keep_header(recorder.header)
             recorder.keep_request(self.request.to_json())
             return recorder
         commit = current_commit(plan.suite.folder)
-        header = Run(new_run_id(), self.planned.setup, (), options.scope(), started=now(), commit=commit)
+        header = Run(run_id, self.planned.setup, (), options.scope(), started=now(), commit=commit)
         header = replace(header, label=label, experiment=experiment, held_to=held_to)
         cases = zip(self.planned.cases, plan.cases, strict=True)
         resumable = self.request.tree is not None
@@ -132,11 +141,20 @@ def _followed(options: RunOptions, suite: str, runs: Runs) -> Run | None:
 
 
 def prepare_run(
-    plan: Plan, options: RunOptions, database: Database, references: Sequence[Reference], *, given: bool = False
+    plan: Plan,
+    options: RunOptions,
+    database: Database,
+    references: Sequence[Reference],
+    *,
+    given: bool = False,
+    earlier_id: str | None = None,
 ) -> PreparedRun:
-    """Choose the cases and the number of samples. A run of `given` attempts counts as recorded, and cannot resume."""
+    """Choose the cases and the number of samples. A run of `given` attempts counts as recorded, and cannot resume.
+
+    `earlier_id` names the run to carry on, where that is not the one that the options would find.
+    """
     runs, request = Runs(database), Request()
-    followed = _followed(options, plan.suite.name, runs)
+    followed = runs.header(earlier_id)[1] if earlier_id else _followed(options, plan.suite.name, runs)
     earlier = followed if options.carries_on else None
     if earlier:
         request = Request.from_json(runs.request(earlier.id))

@@ -56,9 +56,13 @@ class Sampling:
     """An answer that is already paid for, by case and repeat. It gets only the verdicts that it lacks."""
     experiment: str | None = None
     """The id of the experiment that the run is a variant of."""
+    earlier_id: str | None = None
+    """The run that `options.resume` means, if not the suite's latest unfinished one."""
 
     async def take(self, plan: Plan, database: Database) -> Run:
-        prepared = prepare_run(plan, self.options, database, self.references, given=self.given is not None)
+        prepared = prepare_run(
+            plan, self.options, database, self.references, given=self.given is not None, earlier_id=self.earlier_id
+        )
         options, selection, started = prepared.options, prepared.selection, time.perf_counter()
         if options.shard:
             prepared = replace(prepared, request=with_sources(prepared.request, plan))
@@ -86,7 +90,7 @@ class Sampling:
                 cap.refuse_unknown_prices(plan, session.models)
                 await checks.start()
 
-                recorder = prepared.open(database, self.experiment)
+                recorder = last.enter_context(prepared.recording(database, self.experiment))
                 last.callback(lambda: prepared.close(recorder, (live.files if live else {}) | checks.source_files))
                 if not database.is_scratch:
                     cache.begin(recorder.number)

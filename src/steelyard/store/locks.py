@@ -1,39 +1,43 @@
 """Locks between the commands that work in one suite folder. The system frees a lock when its process ends."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import FileLock, Timeout
 
 from steelyard.core.errors import SteelyardError
-from steelyard.store.database import store_folder
+from steelyard.store.database import FOLDER, store_folder
+
+_LOCKS = "locks"
+
+
+def in_turn(suite_folder: Path, name: str) -> AbstractContextManager[None]:
+    """Wait until no other command holds the lock of this name, and hold it."""
+    return _holding(suite_folder, name, busy=None)
 
 
 @contextmanager
-def in_turn(suite_folder: Path, name: str) -> Iterator[None]:
-    """Wait until no other command holds the lock of this name, and hold it."""
-    lock = _acquired(suite_folder, name, timeout=-1)
+def alone(suite_folder: Path, name: str, busy: str) -> Iterator[None]:
+    """Hold a lock that is seldom needed again, such as one run's. If another command has it, raise the error `busy`."""
+    with _holding(suite_folder, name, busy):
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                (suite_folder / FOLDER / _LOCKS / name).unlink()
+
+
+@contextmanager
+def _holding(suite_folder: Path, name: str, busy: str | None) -> Iterator[None]:
+    try:
+        lock = FileLock(store_folder(suite_folder) / _LOCKS / name, thread_local=False)
+        lock.acquire(timeout=0 if busy else -1)
+    except Timeout:
+        raise SteelyardError(str(busy)) from None
+    except OSError as error:
+        raise SteelyardError(f"cannot write to {suite_folder / FOLDER}: {error.strerror}.") from error
     try:
         yield
     finally:
         lock.release()
-
-
-def claim(suite_folder: Path, name: str) -> BaseFileLock | None:
-    """Take the lock of this name, for the caller to release. None if another command holds it."""
-    try:
-        return _acquired(suite_folder, name, timeout=0)
-    except Timeout:
-        return None
-
-
-def _acquired(suite_folder: Path, name: str, timeout: float) -> BaseFileLock:
-    try:
-        lock = FileLock(store_folder(suite_folder) / "locks" / name, thread_local=False)
-        lock.acquire(timeout)
-    except Timeout:
-        raise
-    except OSError as error:
-        raise SteelyardError(f"cannot write in {suite_folder}: {error.strerror}. Nothing was changed.") from error
-    return lock

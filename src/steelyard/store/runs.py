@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -111,6 +112,21 @@ class Runs:
         meant = _hidden_by_part(self._without_looks(suite, condition), latest) or latest
         last = next(self._listed(suite, condition))
         return last.id if meant.is_settled and last.decision == "invalid" else meant.id
+
+    def interrupted(self, suite: str, label: str, since: datetime) -> str | None:
+        """The id of the suite's last run with this label, if it is unfinished and began after that time."""
+        query = f"""SELECT id, finished OR request = '{{}}' OR started < ? FROM runs
+                    WHERE {_OF_THE_SUITE} AND json_extract(header, '$.label') = ? ORDER BY number DESC"""
+        found = self._database.first(query, since.isoformat(timespec="seconds"), suite, label)
+        return str(found[0]) if found and not found[1] else None
+
+    def last_experiment(self, suite: str) -> list[Run]:
+        """The headers of the variants that the suite's latest experiment has begun."""
+        experiment = "json_extract(header, '$.experiment')"
+        query = f"""SELECT id FROM runs WHERE request != '{{}}' AND {experiment} = (
+                        SELECT {experiment} FROM runs WHERE suite = ? AND {experiment} IS NOT NULL ORDER BY number DESC)
+                    ORDER BY number"""
+        return [self.header(run_id)[1] for [run_id] in list(self._database.rows(query, suite))]
 
     def _without_looks(self, suite: str, condition: str) -> Iterator[_Listed]:
         """Leaves out runs of named cases, unless there are no others, and shards that a later run has superseded."""

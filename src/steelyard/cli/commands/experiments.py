@@ -43,6 +43,7 @@ def experiment(
     max_cost: _MaxCostOption = None,
     concurrency: o.ConcurrencyOption = None,
     no_cache: o.NoCacheOption = False,
+    resume: Annotated[bool, Option("--resume", help="Carry on the last experiment, with the same variants.")] = False,
     *,
     to: Destinations,
 ) -> None:
@@ -53,7 +54,13 @@ def experiment(
 
     to.check(suite)
     options = {"repeats": repeats, "tags": tags or [], "max_cost": max_cost, "concurrency": concurrency}
-    with progress_bar() as progress:
-        found, runs = run_variants(suite, vary or [], progress=progress, cache=not no_cache, **options)
+    try:
+        with progress_bar() as progress:
+            found, runs = run_variants(
+                suite, vary or [], progress=progress, cache=not no_cache, resume=resume, **options
+            )
+    except KeyboardInterrupt:
+        complain("Interrupted. What had finished is stored; to carry on, give the same command with --resume.")
+        raise Exit(130) from None
     to.present_other(found.to_json(), lambda _: experiment_lines(found), lambda: experiment_page(found, runs))
     raise Exit(found.exit_code)

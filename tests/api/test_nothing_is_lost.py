@@ -7,10 +7,11 @@ import pytest
 
 import steelyard
 from steelyard.api.experiment import experiment
+from steelyard.api.history import reject
 from steelyard.api.update import Request, update_baseline
 from steelyard.baselines.file import read_baseline
 from support.llm import LlmServer, Status
-from support.suites import numbered, suite_in
+from support.suites import everything_stored, numbered, suite_in
 
 UPDATE = Request(by="tester", reason="more cases")
 
@@ -105,6 +106,19 @@ def test_an_interrupted_experiment_is_resumed_with_its_options(project, server, 
     _, runs = experiment(suite, varied, resume=True)
     assert ([each.document.samples for each in runs], len(server.requests)) == ([6, 6, 6], 18)
     assert len({each.run.experiment for each in runs}) == 1
+
+
+def test_a_key_in_a_reason_is_masked(project, server):
+    keys = ["sk-proj-" + "Zq8xT3vLm9Kd2RbW7yHn4PcJ" * 2, "q7Zr4Tn8Lm2Xv9Kd"]
+    project.write(".env", f"SHOP_TOKEN={keys[1]}")
+    reason, suite = f"Measured with {' and '.join(keys)}", write_suite(project, server, 3)
+    file = steelyard.accept(steelyard.run(suite), by="tester", reason=reason)
+    kept = file.read_bytes()
+    update_baseline(write_suite(project, server, 4), Request(by="tester", reason=reason))
+    reject("latest", by="tester", reason=reason, suite=suite)
+    kept += file.read_bytes() + everything_stored(project.folder)
+    assert read_baseline(file).approval.reason == "Measured with [secret] and [secret]"
+    assert not any(key.encode() in kept for key in keys)
 
 
 def test_a_hash_stands_for_one_version_of_a_checks_data(project):

@@ -56,6 +56,14 @@ def test_another_endpoint_is_a_new_entry(caller, server, ending):
     assert [ask(caller), ask(caller, base_url=server.url + ending)] == ["first", "second"]
 
 
+def test_a_routing_header_from_a_variable_is_part_of_an_entry(caller, server):
+    server.respond, replies = in_turn("first", "second"), []
+    for route, project in (("large", "one"), ("large", "two"), ("tiny", "two")):
+        caller.env = {"OPENAI_CUSTOM_HEADERS": f"X-Route: {route}", "OPENAI_PROJECT_ID": project}
+        replies.append(ask(caller))
+    assert replies == ["first", "first", "second"]
+
+
 def test_keys_and_limits_are_no_part_of_an_entry(caller, server):
     caller.env = {"MY_KEY": "key-one"}
     options = {"api_key_env": "MY_KEY", "headers": {"X-Api-Key": "key-two"}, "base_url": f"{server.url}?key=key-three"}

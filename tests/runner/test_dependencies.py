@@ -106,6 +106,13 @@ def test_reports_in_a_listed_folder_are_no_change(project):
     assert steelyard.run(project.folder).replayed_samples == 3
 
 
+def test_a_prompt_with_a_heading_like_a_reports_is_watched(project):
+    python_suite(project.folder, "def answer(case): return str(bool(open('prompt.md', 'rb').read()))")
+    for rule in ("Be kind.", "Be brief."):
+        project.write("prompt.md", f"{rule}\n\n## ❌ `DELETE`: never write one\n")
+        assert steelyard.run(project.folder).replayed_samples == 0
+
+
 def test_a_default_that_the_system_wrote_can_be_edited_and_its_own_env_file_can_have_a_new_key(tmp_path):
     source = """
 from pathlib import Path

@@ -14,7 +14,7 @@ from steelyard.analysis.spending import Latency, PerSample
 from steelyard.core.change import Change
 from steelyard.core.errors import SteelyardError
 from steelyard.core.options import adapter
-from steelyard.core.run import Part, RunWarning, Scope, Usage
+from steelyard.core.run import Part, ReplayTest, RunWarning, Scope, Usage
 
 FORMAT = 1
 SYSTEM_ERRORS = "system.errors"
@@ -245,6 +245,11 @@ class Document:
     """Sentences of the summary that limit the decision, such as that the run is only a shard."""
     settle_with: str | None = None
     """The command that takes more samples, where those could settle a doubt."""
+    replay_test: ReplayTest = field(default_factory=ReplayTest)
+
+    @property
+    def system_was_not_called(self) -> bool:
+        return self.replayed_samples == self.samples > 0 and not self.replay_test.answers
 
 
 def unused_name(name: str, checks: Collection[str]) -> str:

@@ -3,6 +3,7 @@
 import getpass
 import logging
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,15 +16,17 @@ from steelyard.baselines import git
 from steelyard.baselines.accept import accept as successor
 from steelyard.baselines.accept import mixed_judges, refuse_blank, too_few_samples
 from steelyard.baselines.choice import choose_baseline
-from steelyard.baselines.file import Baseline, read_baseline, write_baseline
+from steelyard.baselines.file import Baseline, read_baseline, replace_baseline
 from steelyard.baselines.ownership import doubt_about_replacing, refuse_other_suites_baseline
 from steelyard.baselines.signatures import NotTrusted, sign, verify_signature
+from steelyard.config.environment import read_environment
 from steelyard.config.home import Home
-from steelyard.config.plan import Plan
+from steelyard.config.plan import Plan, masker_for
 from steelyard.config.records import describe_plan
 from steelyard.config.suite_file import SuiteLike, load_home, refuse_if_disabled_now
 from steelyard.core.errors import SteelyardError
 from steelyard.core.run import Planned, Run
+from steelyard.core.secrets import Masker, secret_values
 from steelyard.core.words import counted, one_line
 from steelyard.files.text import read_text
 from steelyard.runner.options import RunOptions
@@ -31,6 +34,7 @@ from steelyard.runner.tasks import wait_for
 from steelyard.store.database import Database
 from steelyard.store.events import add_event
 from steelyard.store.runs import Runs
+from steelyard.systems.forms import load_suite
 from steelyard.systems.watching.check_sources import sources_today
 from steelyard.systems.watching.dependencies import in_this_checkout
 from steelyard.upgrade.references import plan_like, restated_one
@@ -66,6 +70,7 @@ def accept_hash(
 ) -> Baseline:
     """Make the run with that hash the baseline. `plan` is the run's, where the caller has it."""
     refuse_blank(by, reason)
+    by, reason = without_secrets(home, by, reason)
     if home.signers and key is None:
         raise SteelyardError("this suite names `gate.signers`, so its baseline must be signed: add --sign KEYFILE.")
     with Database(home.folder) as database:
@@ -95,7 +100,7 @@ def accept_hash(
         for concern in (*objections, *_faults(document)):
             warn(concern)
         baseline = signed(home, baseline, key, None if listed_key_only else warn)
-        write_baseline(home.baseline, baseline)
+        replace_baseline(home.baseline, baseline, home.folder)
         add_event(database, "baseline", home.name, id=baseline.id, run_id=run_id, hash=run.hash, by=by, reason=reason)
     return baseline
 
@@ -115,6 +120,14 @@ def _findings(document: Document) -> set[object]:
     for each in document.obstacles:
         found |= {(each.code, each.check), *each.cases}
     return found
+
+
+def without_secrets(home: Home, *texts: str) -> list[str]:
+    """What a person typed, masked so that it can be stored. Of a suite that does not load, only `.env` is known."""
+    masker = Masker(secret_values(read_environment(home.folder).values))
+    with suppress(SteelyardError):
+        masker = masker_for(load_suite(home.file)) if home.file else masker
+    return [masker.text(text) for text in texts]
 
 
 def _settle(home: Home, database: Database, run: Run, plan: Plan | None, warn: Callable[[str], None]) -> Result:

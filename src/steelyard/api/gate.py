@@ -13,7 +13,7 @@ from steelyard.api.evaluate import decide
 from steelyard.api.result import Result, earlier_baseline, result_of
 from steelyard.baselines.accept import advance, mixed_judges, too_few_samples
 from steelyard.baselines.choice import Chosen, choose_baseline
-from steelyard.baselines.file import write_baseline
+from steelyard.baselines.file import replace_baseline
 from steelyard.baselines.ownership import doubt_about_replacing, refuse_other_suites_baseline
 from steelyard.config.home import Home
 from steelyard.config.plan import Plan
@@ -102,7 +102,7 @@ class Gating:
         if baseline and self.options.advance_baseline and document.decision == "pass" and not stays:
             transcripts = Runs(database).transcripts(run.id) if self.home.baseline_outputs else None
             advanced = advance(run, transcripts, baseline)
-            write_baseline(self.path, advanced)
+            replace_baseline(self.path, advanced, self.home.folder)
             add_event(database, "baseline", run.setup.suite, id=advanced.id, run_id=run.id, hash=run.hash, by=None)
         return result_of(self.home, run, document, earlier_baseline(baseline) if baseline else None, plan)
 

@@ -103,7 +103,10 @@ def reject(name: str, *, by: str, reason: str, suite: SuiteLike = ".") -> dict[s
     """Record that a person looked at a run and found it worse."""
     if not by.strip() or not reason.strip():
         raise SteelyardError("a finding needs a name and a reason: give --by and --reason.")
+    from steelyard.api.baselines import without_secrets
+
     result = load_result(name, suite=suite)
+    by, reason = without_secrets(home_of(result), by, reason)
     finding = {
         "type": "eval_regression",
         "priority": "high",

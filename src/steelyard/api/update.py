@@ -67,6 +67,7 @@ def update_baseline(suite: SuiteLike, request: Request) -> Updated:
     plan = make_plan(load_suite(suite))
     home = plan.home
     refuse_blank(request.by, request.reason)
+    request = replace(request, by=plan.masker.text(request.by), reason=plan.masker.text(request.reason))
     refuse_damaged_calibrations(plan)
     if home.signers and request.key is None:
         raise SteelyardError("this suite names `gate.signers`, so its baseline must be signed: add --sign KEYFILE.")

@@ -84,6 +84,8 @@ def _with_floats(value: Any) -> Any:
         return {key: _with_floats(item) for key, item in value.items()}
     if isinstance(value, list):
         return list(map(_with_floats, value))
+    if isinstance(value, bytes):  # it would otherwise be read as Base64
+        raise TypeError("binary data")
     if isinstance(value, Decimal):
         return int(value) if value == value.to_integral_value() else float(value)
     return value

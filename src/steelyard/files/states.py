@@ -20,7 +20,7 @@ _BESIDE_A_DATABASE = ("-wal", "-shm", "-journal")
 _REPORT_SUFFIXES = (".json", ".html", ".xml", ".csv", ".md")
 _REPORT = re.compile(
     r'\A\{\s*"format": ?\d+,\s*"(?:run_id|id|current|intact)"|<testsuites [^>]*name="steelyard"| · Steelyard</title>'
-    r"|\A\W?case,repeat,tags,group,|(?m:^## (?:✅|❌|⚠️) `)"
+    r"|\A\W?case,repeat,tags,group,|\A(?:> \*\*.*\n\n)?## (?:✅|❌|⚠️) `.*`: "
 )
 
 

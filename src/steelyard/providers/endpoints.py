@@ -59,7 +59,9 @@ class Endpoint:
     def identity(self) -> dict[str, Any]:
         """All that could lead to another model, and nothing that only says who pays."""
         query = {name: value for name, value in self.query.items() if name != "key"}  # an API key, however it looks
-        return {"url": self.url, "query": _public(query), "headers": _public(self.headers)}
+        payers = _ACCOUNT_HEADERS.get(self.provider, {})
+        listed = {name: value for name, value in self._account_headers.items() if name not in payers}
+        return {"url": self.url, "query": _public(query), "headers": _public(listed | self.headers)}
 
     @property
     def key_source(self) -> str | None:

@@ -99,7 +99,7 @@ def _verdict(data: ReportData) -> str:
     verdict = document.decision.replace("_", " ").upper()
     if data.stored:  # a comparison of two runs is no build
         verdict += ", blocked" if document.exit_code else ", not blocked"
-    if document.replayed_samples == document.samples > 0:
+    if document.system_was_not_called:
         verdict += " (replayed from the cache; the system was not called)"
     return verdict
 

@@ -205,7 +205,7 @@ class _Sampler:
         kept = self._reusable(case, repeat) or self.sampling.known(case, repeat)
         if self.prepared.options.regrade and isinstance(self.attempts, LiveAttempts):
             if not (cached := self.attempts.cached(case, [repeat])):
-                self._unfinished = "some answers that it needs are not in the cache, and --regrade calls no system"
+                self._unfinished = "some answers that it needs are not in the cache"
                 return
             kept = cached[0]
         attempt = await self.replays.grade(case, kept or await self.attempts.attempt(case, repeat), withheld)

@@ -146,9 +146,8 @@ def _invalid(code: str, message: str, check: str | None = None) -> Obstacle:
 
 def _unfinished(run: Run) -> Iterator[Obstacle]:
     if run.unfinished is not None:
-        yield _invalid(
-            "unfinished", f"The run did not finish: {run.unfinished.rstrip('.')}. Continue it with --resume."
-        )
+        advice = "Run without --regrade." if run.replay_test.skipped else "Continue it with --resume."
+        yield _invalid("unfinished", f"The run did not finish: {run.unfinished.rstrip('.')}. {advice}")
     elif not run.scope.narrowed_by():
         left_out = [case.id for case in run.cases if not (case.samples or case.holdout or case.skip is not None)]
         if left_out:

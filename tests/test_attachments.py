@@ -118,13 +118,15 @@ def test_a_case_is_its_files_bytes_and_not_their_names(exams, server):
 
     exams.put("c.png", png(2))
     exams.write("exams/cases.jsonl", (exams.folder / "exams/cases.jsonl").read_text().replace("b.png", "c.png"))
-    assert (exams.measure().decision, server.requests) == ("pass", [])
+    renamed = exams.measure()
+    assert (renamed.decision, renamed.replayed_samples) == ("pass", renamed.samples)
     assert exams.cli("baseline", "status").code == 0
 
     exams.put("c.png", png(3))
     assert exams.cli("baseline", "status").code != 0
     assert exams.measure().decision == "needs_approval"
-    assert [files_in(body) for body in server.requests] == [[png(3)], [png(3)]]
+    # The other case is asked only to test the cache.
+    assert [files_in(body) for body in server.requests if files_in(body) != [png(1)]] == [[png(3)], [png(3)]]
 
 
 def test_a_suite_that_names_no_attachments_keeps_such_fields_as_metadata(exams, server):

@@ -66,7 +66,7 @@ def test_variants_share_the_cache_and_are_never_the_latest_run(shop):
     run = shop.run().document
     done = shop.cli("experiment", "--vary", MODELS, "--html", "page.html")
     assert done.out.startswith("Cheapest of the best: model=small")
-    assert len(shop.server.requests) == 3 * len(CASES)
+    assert len(shop.server.requests) == 3 * len(CASES) + 3  # the cached variant is only tested
     assert shop.cli("show", "--json", "-").document["run_id"] == run["run_id"]
     assert (shop.folder / "page.html").read_text().count('"differ":["contains_expected"]') == 11
 

@@ -61,7 +61,7 @@ def test_a_live_run_cannot_be_resumed(tmp_path):
         with pytest.raises(steelyard.SteelyardError, match="still going in another process"):
             steelyard.run(suite, resume=True)
         go.set()
-    assert (live.result().samples, len(calls), list((tmp_path / ".steelyard/locks").iterdir())) == (3, 3, [])
+    assert (live.result().samples, len(calls), list(tmp_path.rglob("*.lock"))) == (3, 3, [])
 
 
 @pytest.mark.parametrize(("system", "due"), [({}, 7), ({"env": {"MODE": "new"}}, 10)])

@@ -89,7 +89,7 @@ def measured(project, model, expected, **answers):
 
 def test_embeddings_from_an_endpoint_are_priced_and_cached(project, endpoint):
     model = {"model": "text-embedding-3-small", "base_url": f"http://127.0.0.1:{endpoint.server_port}/v1"}
-    for calls in (2, 3):  # only the reply that was of no use is asked for again
+    for calls in (2, 4):  # the reply that was of no use is asked for again, and one more to see which model answers
         means, document = measured(project, model, "north", near="north-east", empty=" ", broken="nothing")
         assert means == {"near": 0.6, "empty": 0, "broken": None}
         assert len(endpoint.asked) == calls

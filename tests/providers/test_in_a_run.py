@@ -22,8 +22,9 @@ def test_a_key_that_is_refused_midway_stops_the_run_unshown_and_finished_work_is
     assert not [path for path in (project.folder / ".steelyard").iterdir() if KEY.encode() in path.read_bytes()]
 
     server.respond = "ok"
-    assert project.run().document["checks"]["not_empty"]["passed"] == 4
-    assert len(server.requests) == 6
+    document = project.run().document
+    assert (document["checks"]["not_empty"]["passed"], document["replayed_samples"]) == (4, 1)
+    assert len(server.requests) == 3 + 3 + 1  # the last tests the cached answer
 
 
 def test_a_judges_dropped_temperature_is_reported(project, server):

@@ -224,7 +224,7 @@ def test_a_run_that_is_stopped_resumed_or_replayed_is_decided_alike(tmp_path):
     assert bot.calls.total() == unbroken.samples
     first, replayed = bot.run(scripts, cache=True), bot.run(scripts, cache=True)
     assert verdicts(first) == verdicts(replayed) == verdicts(unbroken)
-    assert not bot.calls
+    assert (replayed.replayed_samples, bot.calls.total()) == (replayed.samples, 3)  # those test the cache
 
 
 def test_retrying_leaves_no_error_among_the_further_samples(tmp_path):

@@ -82,10 +82,13 @@ def test_a_prompt_gets_the_chat_and_is_replayed_whole_until_it_is_edited(run):
         assert rates(run({"prompt": {"system": "Count."}}, **keys)) == {"last": 1, "exact_match": 1}
         stricter = {"id": "two", "turns": [{"user": "one", "checks": [{"exact_match": "9"}]}, "two"]}
         again = run({"prompt": {"system": "Count."}}, [stricter], **keys)
-        assert (rates(again)["exact_match"], len(server.requests)) == (0, 2)
+        assert (rates(again)["exact_match"], again.replayed_samples, len(server.requests)) == (
+            0,
+            1,
+            2 + 2,
+        )  # it is tested
         assert attempt(again).verdicts["exact_match"].reason.startswith("at turn 1, ")
-        run({"prompt": {"system": "Count!"}}, **keys)
-        assert len(server.requests) == 4
+        assert run({"prompt": {"system": "Count!"}}, **keys).replayed_samples == 0
 
 
 CALL = {"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "refund", "arguments": "{}"}}]}

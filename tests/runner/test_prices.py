@@ -52,16 +52,17 @@ def test_replays_of_the_system_and_of_judges_follow_the_price(tmp_path, server):
         result = run_at(tmp_path, server, price, checks=checks)
         assert costs(result) == {price}
         assert result.usage["judge"].cost == (price and 3 * price)
-    assert len(server.requests) == 6
+    assert (result.replayed_samples, result.usage["judge"].replayed) == (3, 3)
+    assert len(server.requests) == 6 + 2 * (3 + 1)  # and twice the replay test, of the system and of the judge
 
 
-@pytest.mark.parametrize(("price", "calls"), [(1, 3), (5, 6)])
-def test_a_call_cached_without_its_bill_is_made_again_only_at_another_price(tmp_path, server, price, calls):
+@pytest.mark.parametrize(("price", "replayed"), [(1, 3), (5, 0)])
+def test_a_call_cached_without_its_bill_is_made_again_only_at_another_price(tmp_path, server, price, replayed):
     run_at(tmp_path, server, 1, output=1)
     with closing(sqlite3.connect(tmp_path / ".steelyard/store.sqlite")) as database, database:
         database.execute("UPDATE cache SET value = json_remove(value, '$.calls[0].bill')")
-    assert costs(run_at(tmp_path, server, price, output=price)) == {price}
-    assert len(server.requests) == calls
+    result = run_at(tmp_path, server, price, output=price)
+    assert (costs(result), result.replayed_samples) == ({price}, replayed)
 
 
 def test_recorded_calls_of_systems_and_checks_follow_the_price(tmp_path):
@@ -120,4 +121,4 @@ def test_each_variant_of_an_experiment_costs_its_own_price(tmp_path, server):
     project.suite(system={"prompt": {}}, models=models, checks=["not_empty"], repeats=1, variants=variants)
     variants = project.cli("experiment", "--json", "-").document["variants"]
     assert {variant["name"]: variant["cost"] for variant in variants}.items() >= {("cheap", 3), ("dear", 15)}
-    assert len(server.requests) == 3
+    assert project.cli("show", variants[-1]["run_id"], "--json", "-").document["replayed_samples"] == 3

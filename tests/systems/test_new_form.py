@@ -54,8 +54,7 @@ def write(system):
 
 def run(**options):
     write({"parrot": options})
-    steelyard.run(".")
-    return len(pathlib.Path("calls.log").read_text()), system_fingerprints(make_plan(load_suite(".")))["system"]
+    return steelyard.run(".").replayed_samples, system_fingerprints(make_plan(load_suite(".")))["system"]
 
 def fault(system):
     write(system)
@@ -90,8 +89,8 @@ def test_a_new_form_is_validated_run_cached_fingerprinted_and_masked(tmp_path):
 
     assert done.returncode == 0, done.stderr
     seen = json.loads(done.stdout)
-    calls, fingerprints = zip(*seen["runs"], strict=True)
-    assert calls == (1, 1, 2, 3)
+    replayed, fingerprints = zip(*seen["runs"], strict=True)
+    assert replayed == (0, 1, 0, 0)
     assert fingerprints[0] == fingerprints[1]
     assert fingerprints[1]["parrot"] != fingerprints[2]["parrot"]
     assert "Did you mean 'says'?" in seen["mistyped"]

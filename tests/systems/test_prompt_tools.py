@@ -30,9 +30,9 @@ def test_tools_in_either_form_reach_either_provider_and_its_calls_are_the_action
     with LlmServer(refund) as server:
         for tools in ([AS_OPENAI], "tools.json"):
             assert run(tmp_path, server.options(provider), tools).passed == 1
-        assert [body["tools"] for body in server.requests] == [[sent]]
+        assert [body["tools"] for body in server.requests] == [[sent], [sent]]  # the second tests the cache
         run(tmp_path, server.options(provider), [AS_ANTHROPIC | {"description": "Pays back."}])
-        assert len(server.requests) == 2
+        assert [server.requests[-1]["tools"] != [sent], len(server.requests)] == [True, 3]
 
 
 def test_a_model_that_only_talks_fails_and_a_mistyped_tool_is_refused(tmp_path):

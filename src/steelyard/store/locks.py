@@ -9,8 +9,6 @@ from filelock import FileLock, Timeout
 from steelyard.core.errors import SteelyardError
 from steelyard.store.database import FOLDER, store_folder
 
-_LOCKS = "locks"
-
 
 def in_turn(suite_folder: Path, name: str) -> AbstractContextManager[None]:
     """Wait until no other command holds the lock of this name, and hold it."""
@@ -25,13 +23,13 @@ def alone(suite_folder: Path, name: str, busy: str) -> Iterator[None]:
             yield
         finally:
             with suppress(OSError):
-                (suite_folder / FOLDER / _LOCKS / name).unlink()
+                (suite_folder / FOLDER / f"{name}.lock").unlink()
 
 
 @contextmanager
 def _holding(suite_folder: Path, name: str, busy: str | None) -> Iterator[None]:
     try:
-        lock = FileLock(store_folder(suite_folder) / _LOCKS / name, thread_local=False)
+        lock = FileLock(store_folder(suite_folder) / f"{name}.lock", thread_local=False)
         lock.acquire(timeout=0 if busy else -1)
     except Timeout:
         raise SteelyardError(str(busy)) from None

@@ -95,7 +95,8 @@ def read_part(block: object) -> list[Part]:
     if block.get("type") == "non_standard":  # LangChain's wrapper around a provider's own block
         return read_part(block.get("value"))
     if is_media(block):
-        return [] if gemini.is_thought(block) else [Part("media", block)]
+        rest = {} if "type" in block else {key: value for key, value in block.items() if not is_media({key: value})}
+        return [Part("media", block)] * (not gemini.is_thought(block)) + read_part(rest)
     for dialect in _TYPED if "type" in block else _UNTYPED:
         if (parts := dialect.read_part(block)) is not None:
             is_commentary = openai.is_commentary(block)  # LangChain moves the phase to the block

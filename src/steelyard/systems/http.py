@@ -19,8 +19,8 @@ from steelyard.core.errors import SampleError
 from steelyard.core.options import Options, Text
 from steelyard.core.output import Output, read_output
 from steelyard.core.secrets import secret_values
-from steelyard.formats.events import Event, answer_events, unknown_events
-from steelyard.formats.parts import dig, listed, shape_of
+from steelyard.formats.events import Event
+from steelyard.formats.parts import dig, listed
 from steelyard.formats.reasons import is_whole, reasons_in
 from steelyard.formats.replies import is_reply, without_thoughts
 from steelyard.providers.limits import Limiter, Retrier, status_error
@@ -29,6 +29,7 @@ from steelyard.providers.transport import Transport
 from steelyard.systems.base import System, timed
 from steelyard.systems.form import Form
 from steelyard.systems.replies import JsonPath, read_reply, refuse_stream, wanted_fields
+from steelyard.systems.streams import Stream, answer_pieces
 
 if TYPE_CHECKING:
     from steelyard.systems.http_request import Request
@@ -152,8 +153,6 @@ class HttpSystem(System):
             await self._receiver.aclose()
 
     async def _send(self, request: "Request", inbox: "Inbox | None") -> str | list[Event]:
-        from steelyard.systems.streams import Stream
-
         headers = self._login(request) | request.headers | ({"traceparent": inbox.traceparent()} if inbox else {})
         kind, done, path = self._options.stream, self._options.done, self._options.output
         stream = Stream(kind, done, self._start_of, plain=not path) if kind else None
@@ -207,7 +206,7 @@ class HttpSystem(System):
             raise SampleError(f"the reply was cut short: the model stopped with the reason `{self._start_of(reason)}`")
 
     def _join(self, events: list[Event]) -> Output:
-        pieces = self._pieces(events)
+        pieces = answer_pieces(events, self._paths, self._options.done, self._start_of)
         fields: dict[str, Any] = {"output": "".join(piece for piece, _ in pieces)}
         if first := next((event for piece, event in pieces if piece), None):
             fields["stream"] = {"first_token": round(first.seconds, 6)}
@@ -219,31 +218,6 @@ class HttpSystem(System):
                 elif (value := path.first(event.value)) is not None:
                     fields[name] = value
         return read_output(fields)
-
-    def _pieces(self, events: list[Event]) -> list[tuple[str, Event]]:
-        """Those of the answer, each with its event."""
-
-        def error(message: str) -> SampleError:
-            return SampleError(f"{message}: {self._start_of(as_text([event.value for event in events]))}")
-
-        if (path := self._paths.get("output")) is None:
-            pieces = [(event.text, event) for event in events if event.text is not None]
-            if not pieces or any(isinstance(event.value, dict) and event.value for _, event in pieces):
-                raise error("the events are not unnamed pieces of plain text, so `output` must give the path to them")
-            return pieces
-        others = [other for name, other in self._paths.items() if name != "output"]
-        for event in unknown_events(events):
-            if self._options.done not in event.names and not any(other.all(event.value) for other in others):
-                met = self._start_of(shape_of(event.value))
-                raise SampleError(
-                    f"the stream has an event {met}, which could not be read in the protocol of the others"
-                )
-        found = [(piece, event) for event in answer_events(events) for piece in path.all(event.value)]
-        if all(piece is None for piece, _ in found):
-            raise error(f"no event of the stream has anything at {path.text}")
-        if odd := [piece for piece, _ in found if not isinstance(piece, str | None)]:
-            raise SampleError(f"a piece of the stream at {path.text} is not text: {self._start_of(as_text(odd[0]))}")
-        return [(piece, event) for piece, event in found if piece is not None]
 
     def _start_of(self, text: str) -> str:
         return self._masker.text(text)[:300]  # masked first, since half a key would not be recognised

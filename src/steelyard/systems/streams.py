@@ -3,10 +3,13 @@
 import json
 import time
 from codecs import BOM_UTF8
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
+from steelyard.core.case import as_text
 from steelyard.core.errors import SampleError
-from steelyard.formats.events import DONE, Event, early_stop, missing_end
+from steelyard.formats.events import DONE, Event, answer_events, early_stop, missing_end, unknown_events
+from steelyard.formats.parts import shape_of
+from steelyard.systems.replies import JsonPath
 
 
 class Stream:
@@ -96,3 +99,29 @@ class Stream:
             self._fault = f"the stream reported an error: {self._quote(data)}"
         self._events.append(event)
         self._is_over = (self._done or DONE) in names
+
+
+def answer_pieces(
+    events: list[Event], paths: Mapping[str, JsonPath], done: str | None, quote: Callable[[str], str]
+) -> list[tuple[str, Event]]:
+    """The pieces of the answer, each with its event. An event that another of the `paths` reads is understood."""
+
+    def error(message: str) -> SampleError:
+        return SampleError(f"{message}: {quote(as_text([event.value for event in events]))}")
+
+    if (path := paths.get("output")) is None:
+        pieces = [(event.text, event) for event in events if event.text is not None]
+        if not pieces or any(isinstance(event.value, dict) and event.value for _, event in pieces):
+            raise error("the events are not unnamed pieces of plain text, so `output` must give the path to them")
+        return pieces
+    others = [other for name, other in paths.items() if name != "output"]
+    for event in unknown_events(events):
+        if done not in event.names and not any(other.all(event.value) for other in others):
+            met = quote(shape_of(event.value))
+            raise SampleError(f"the stream has an event {met}, which could not be read in the protocol of the others")
+    found = [(piece, event) for event in answer_events(events) for piece in path.all(event.value)]
+    if all(piece is None for piece, _ in found):
+        raise error(f"no event of the stream has anything at {path.text}")
+    if odd := [piece for piece, _ in found if not isinstance(piece, str | None)]:
+        raise SampleError(f"a piece of the stream at {path.text} is not text: {quote(as_text(odd[0]))}")
+    return [(piece, event) for piece, event in found if piece is not None]

@@ -56,7 +56,11 @@ def _model_calls(trace: Trace) -> list[tuple[Span, ModelCall]]:
 def _same_reply(outer: ModelCall, inner: ModelCall) -> bool:
     if outer.reply_id and inner.reply_id:
         return outer.reply_id == inner.reply_id
-    return outer.tokens == inner.tokens or None in (outer.tokens, inner.tokens)
+    if outer.tokens is None or inner.tokens is None:
+        return True
+    # One of them may have left out the cached tokens.
+    in_cache = max((call.cached or 0) + (call.cache_written or 0) for call in (outer, inner))
+    return abs(outer.tokens - inner.tokens) in (0, in_cache)
 
 
 def _same_tool_call(outer: ToolCall, inner: ToolCall) -> bool:

@@ -135,7 +135,9 @@ def model_call(span: Span) -> ModelCall:
     odd_events = [name for name, _ in span.events if name.startswith("gen_ai.") and name not in KNOWN_EVENTS]
     reply += [Part("unknown", met=f"the span's event `{name[:60]}`") for name in odd_events]
     # A span that has the question records content, so its reply must be somewhere that is not read.
-    is_open = _STOPS_AT_CALLS.search(str(_fact(span, "provider"))) or (not reply and _written(span, "input"))
+    is_misplaced = not reply and _written(span, "input")
+    is_of_adk = span.first("gcp.vertex.agent.invocation_id")  # which gives every call a span
+    is_open = is_misplaced or (_STOPS_AT_CALLS.search(str(_fact(span, "provider"))) and not is_of_adk)
     return ModelCall(
         model=_text(_fact(span, "model")),
         asked_model=_text(_fact(span, "asked_model")),

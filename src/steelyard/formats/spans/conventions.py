@@ -93,7 +93,11 @@ def _genai_messages(span: Span, side: Side) -> list[Any]:
     written = [(dig(event, "event.name"), event) for event in listed(unpacked(span.first("events")))]
     events = [(name, _event_body(fields)) for name, fields in (*span.events, *written) if isinstance(name, str)]
     if side == "input":
-        return [{"role": _INPUT_EVENTS[name]} | body for name, body in events if name in _INPUT_EVENTS]
+        return [
+            {"role": _INPUT_EVENTS[name]} | body | {"content": _blocks(body.get("content"))}
+            for name, body in events
+            if name in _INPUT_EVENTS
+        ]
     return [_choice(body) for name, body in events if name == "gen_ai.choice"]
 
 
@@ -109,6 +113,11 @@ def _with_blanks(message: Any) -> Any:
     return message | {
         "parts": [{"type": "text", "content": ""} if part == {"type": "text"} else part for part in parts]
     }
+
+
+def _blocks(content: Any) -> Any:
+    """Content is text, or a list of blocks written as JSON."""
+    return blocks if isinstance(blocks := unpacked(content), list) else content
 
 
 def _event_body(fields: Mapping[str, Any]) -> Json:

@@ -1,5 +1,6 @@
 """Finding which change broke a stored run."""
 
+import logging
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -10,6 +11,7 @@ from steelyard.analysis.blame.result import Blame, Cause
 from steelyard.analysis.blame.suspects import Suspect, find_suspects
 from steelyard.api.history import load_result
 from steelyard.api.result import Result, home_of, report_data
+from steelyard.api.run import read_options
 from steelyard.baselines import git
 from steelyard.baselines.file import parse_baseline
 from steelyard.baselines.past import Past
@@ -29,9 +31,18 @@ from steelyard.upgrade.references import restated_one
 
 
 def blame(
-    suite: Path, run: str, *, max_cost: float | None, concurrency: int | None, announce: Callable[[str], None]
+    suite: str | os.PathLike[str] = ".",
+    run: str = "latest",
+    *,
+    max_cost: float | None = None,
+    concurrency: int | None = None,
+    announce: Callable[[str], None] = logging.getLogger("steelyard").info,
 ) -> Blame:
-    """`announce` is told what the search is expected to cost, before any call is made."""
+    """Find which change broke a stored run, by undoing changes in a temporary copy and calling the system there.
+
+    `announce` is told what the search is expected to cost, before any call is made.
+    """
+    read_options({"max_cost": max_cost, "concurrency": concurrency})
     result = load_result(run, suite=suite)
     home, data, file = home_of(result), report_data(result), read_suite_file(suite)
     before, now = _baseline_of(result), data.run

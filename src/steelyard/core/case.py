@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Collection, Iterable
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
@@ -48,12 +48,18 @@ def _typed_number(value: object) -> object:
 Points = Annotated[float, BeforeValidator(_typed_number)]
 
 
+if TYPE_CHECKING:  # users know the shape of their cases, and must be able to write `case.input.lower()`
+    UsersJson = Any
+else:
+    UsersJson = JsonValue
+
+
 class Case(Options):
     """One input for the system under test. Unknown fields go to `metadata`."""
 
     id: Text = ""
-    input: JsonValue
-    expected: JsonValue = None
+    input: UsersJson
+    expected: UsersJson = None
     context: Texts | None = None
     tags: Texts = []
     checks: list[Any] = []
@@ -66,7 +72,7 @@ class Case(Options):
     max_score: Annotated[Points, Field(gt=0)] | None = None
     tolerance: Annotated[Points, Field(ge=0)] | None = None
     group: Text | None = None
-    reference: JsonValue = None
+    reference: UsersJson = None
     attachments: tuple[Attachment, ...] = ()
     """The files that the fields under `cases.attachments` name. A user's own field of this name is metadata."""
 

@@ -4,9 +4,11 @@ The layers below get a form from the suite that they are handed, and never impor
 with the Suite of `config/`, in which no system can be described.
 """
 
+from collections.abc import Callable, Mapping, Sequence
 from importlib.util import find_spec
+from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, create_model
 
@@ -14,8 +16,10 @@ from steelyard.config import suite, system
 from steelyard.config.plan import Plan
 from steelyard.config.schema import schema_of
 from steelyard.config.suite_file import LoadedSuite, SuiteLike, load_whole
+from steelyard.core.case import Case
 from steelyard.core.errors import SteelyardError
 from steelyard.core.options import Options
+from steelyard.core.protocols import Provider
 from steelyard.files.yaml import YamlFile
 from steelyard.providers.limits import Limiter
 from steelyard.providers.model import Models
@@ -48,6 +52,35 @@ class Suite(suite.Suite):
     """What steelyard.yaml holds. In code, cases, the system, checks and models may also be the objects themselves."""
 
     system: SystemOptions = Field(default_factory=SystemOptions)
+
+    if TYPE_CHECKING:  # a type checker would ask for what each key becomes, and not for what users write
+
+        def __init__(
+            self,
+            *,
+            cases: str | Mapping[str, Any] | Sequence[Case | Mapping[str, Any] | str],
+            system: Callable[[Case], object] | Mapping[str, Any] = ...,
+            checks: Sequence[str | Mapping[str, Any] | Callable[..., object]] = ...,
+            models: Mapping[str, Mapping[str, Any] | Provider] = ...,
+            name: str = ...,
+            description: str | None = ...,
+            enabled: bool = ...,
+            outputs: Mapping[str, Any] | None = ...,
+            conversation: Mapping[str, Any] | None = ...,
+            repeats: int | Literal["auto"] = ...,
+            max_repeats: int = ...,
+            concurrency: int = ...,
+            holdout: float = ...,
+            requires: Mapping[str, Any] = ...,
+            variants: Mapping[str, Mapping[str, Any] | None] = ...,
+            workspace: str = ...,
+            gate: Mapping[str, Any] = ...,
+            warnings: Mapping[str, Any] = ...,
+            baseline: str | None = ...,
+            baseline_outputs: bool = ...,
+            calibrations: str = ...,
+            folder: str | Path = ...,
+        ) -> None: ...
 
 
 def load_suite(source: SuiteLike | YamlFile) -> LoadedSuite:

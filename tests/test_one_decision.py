@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import pytest
 
 import steelyard
-from steelyard.api.experiment import experiment
+from steelyard.api.experiment import run_variants
 from steelyard.api.merge import merge
 from steelyard.api.update import Request, update_baseline
 from steelyard.config.keys import with_keys
@@ -191,7 +191,7 @@ def by_comparing(project):
 
 def by_experiment(project):
     """Both variants are today's version, so only the baseline can speak against them."""
-    found, _ = experiment(project.folder / "steelyard.yaml", ["concurrency=3,4"])
+    found, _ = run_variants(project.folder / "steelyard.yaml", ["concurrency=3,4"])
     assert found.contenders or found.recommended is None
     return bool(found.contenders)
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from steelyard.blame.checkout import Checkout
 from steelyard.config.suite_file import read_suite_file
+from steelyard.rebuilding.checkout import Checkout
 from support.git import commit_all, git, needs_git
 from support.llm import LlmServer
 

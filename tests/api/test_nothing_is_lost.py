@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import steelyard
-from steelyard.api.experiment import experiment
+from steelyard.api.experiment import run_variants
 from steelyard.api.history import reject
 from steelyard.api.update import Request, update_baseline
 from steelyard.baselines.file import read_baseline
@@ -100,10 +100,10 @@ def test_an_update_leaves_a_baseline_that_arrived_meanwhile(project, server, sys
 def test_an_interrupted_experiment_is_resumed_with_its_options(project, server, taken):
     suite, varied = write_suite(project, server, 3), ["system.env.MODE=a,b,c"]
     with pytest.raises(steelyard.SteelyardError, match="stopped"):
-        experiment(suite, varied, repeats=2, progress=interrupt_after(taken))
+        run_variants(suite, varied, repeats=2, progress=interrupt_after(taken))
     with pytest.raises(steelyard.SteelyardError, match="no experiment with these variants"):
-        experiment(suite, ["system.env.MODE=x,y"], resume=True)
-    _, runs = experiment(suite, varied, resume=True)
+        run_variants(suite, ["system.env.MODE=x,y"], resume=True)
+    _, runs = run_variants(suite, varied, resume=True)
     assert ([each.document.samples for each in runs], len(server.requests)) == ([6, 6, 6], 18)
     assert len({each.run.experiment for each in runs}) == 1
 

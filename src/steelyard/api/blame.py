@@ -15,19 +15,21 @@ from steelyard.api.run import read_options
 from steelyard.baselines import git
 from steelyard.baselines.file import parse_baseline
 from steelyard.baselines.past import Past
-from steelyard.blame.checkout import Checkout
-from steelyard.blame.not_undone import not_recorded, not_undone
-from steelyard.blame.rebuild import Rebuild
-from steelyard.blame.versions import Trials, Versions, error_kind
 from steelyard.config.records import describe_plan
 from steelyard.config.suite_file import read_suite_file
 from steelyard.core.errors import SteelyardError
 from steelyard.core.run import Run
 from steelyard.core.verdict import check_of
 from steelyard.core.words import counted, dollars, listing
+from steelyard.rebuilding.checkout import Checkout
+from steelyard.rebuilding.not_undone import not_recorded, not_undone
+from steelyard.rebuilding.rebuild import Rebuild
+from steelyard.rebuilding.versions import Trials, Versions, error_kind
 from steelyard.runner.cost_cap import CostCap
 from steelyard.stats.causes import BASELINE, expected_samples, find_causes
 from steelyard.upgrade.references import restated_one
+
+_log = logging.getLogger("steelyard")
 
 
 def blame(
@@ -36,7 +38,7 @@ def blame(
     *,
     max_cost: float | None = None,
     concurrency: int | None = None,
-    announce: Callable[[str], None] = logging.getLogger("steelyard").info,
+    announce: Callable[[str], None] = _log.info,
 ) -> Blame:
     """Find which change broke a stored run, by undoing changes in a temporary copy and calling the system there.
 
@@ -44,7 +46,7 @@ def blame(
     """
     read_options({"max_cost": max_cost, "concurrency": concurrency})
     result = load_result(run, suite=suite)
-    home, data, file = home_of(result), report_data(result), read_suite_file(suite)
+    home, data, file = home_of(result), report_data(result), read_suite_file(Path(suite))
     before, now = _baseline_of(result), data.run
     suspects = _suspects(result, before, now)
     if not suspects:

@@ -1,10 +1,10 @@
 """Measuring a judge against labels."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from steelyard.analysis.calibration.result import CalibrationResult
-from steelyard.api.run import read_options_as
+from steelyard.api.run import PathLike, read_keywords
 from steelyard.calibration.calibrate import CalibrateOptions, measure_judge
 from steelyard.calibration.file import calibration_path
 from steelyard.calibration.judge import Judge
@@ -15,15 +15,25 @@ from steelyard.runner.tasks import wait_for
 
 
 def calibrate(
-    suite: SuiteLike = ".", *, check: str, progress: Progress | None = None, **options: Any
+    suite: SuiteLike = ".",
+    *,
+    check: str,
+    labels: PathLike | Sequence[PathLike] | None = None,
+    repeats: int = 1,
+    min_agreement: float | None = None,
+    min_kappa: float | None = None,
+    min_tpr: float | None = None,
+    min_tnr: float | None = None,
+    cache: bool = True,
+    concurrency: int | None = None,
+    progress: Progress | None = None,
 ) -> CalibrationResult:
     """Measure a judge against labels, and save its calibration beside the suite.
 
-    The options are the flags of `steelyard calibrate`, such as `labels="labels.jsonl"`, `min_kappa=0.6` or
-    `cache=False`; `labels` may be a list of files to merge.
+    The keywords are the options of `steelyard calibrate`; `labels` may be a list of files to merge.
     A missed floor is returned like any other result; what would exit 2 raises SteelyardError.
     """
-    asked = read_options_as(CalibrateOptions, options)
+    asked = read_keywords(CalibrateOptions, locals())
     return wait_for(measure_judge(Judge.open(suite, check), asked, progress))
 
 

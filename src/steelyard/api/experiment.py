@@ -1,5 +1,6 @@
 """Running variants of a suite on the same cases."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -21,6 +22,7 @@ from steelyard.core.run import Run
 from steelyard.core.words import dollars, listing, one_line
 from steelyard.files.yaml import YamlFile
 from steelyard.reports.data import ReportData
+from steelyard.runner.options import RunOptions
 from steelyard.runner.resume import PreparedRun, prepare_run
 from steelyard.runner.run import Sampling
 from steelyard.runner.session import Progress
@@ -34,7 +36,31 @@ _MAY_VARY = ("system", "models", "repeats", "concurrency")
 
 
 def experiment(
-    suite: Path, varied: Sequence[str], *, progress: Progress | None = None, **options: Any
+    suite: str | os.PathLike[str] = ".",
+    vary: Mapping[str, Sequence[Any]] | None = None,
+    *,
+    repeats: int | None = None,
+    tags: Sequence[str] = (),
+    max_cost: float | None = None,
+    concurrency: int | None = None,
+    cache: bool = True,
+    resume: bool = False,
+    progress: Progress | None = None,
+) -> Experiment:
+    """Run variants of the system on the same cases, and say which to choose.
+
+    `vary` has the values to try for each dotted suite key. Without it, the suite's own `variants` are run.
+    """
+    options = {name: value for name, value in locals().items() if name in RunOptions.model_fields}
+    return run_variants(Path(suite), vary or {}, progress=progress, **options)[0]
+
+
+def run_variants(
+    suite: Path,
+    varied: Sequence[str] | Mapping[str, Sequence[Any]],
+    *,
+    progress: Progress | None = None,
+    **options: Any,
 ) -> tuple[Experiment, list[ReportData]]:
     """Run each variant as `run` would, and rank those that pass the gate. Gives the result, and each run's texts.
 

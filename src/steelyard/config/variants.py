@@ -1,7 +1,7 @@
 """The variants of an experiment, from `--vary KEY=A,B`."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,15 @@ from steelyard.core.errors import InputError, SteelyardError
 from steelyard.files.yaml import parse_yaml
 
 
-def combinations(varied: Sequence[str]) -> list[tuple[str, dict[str, Any]]]:
-    """One variant for each combination of the values: its name, and the keys that it sets."""
-    choices = dict(map(_choices, varied))
+def combinations(varied: Sequence[str] | Mapping[str, Sequence[Any]]) -> list[tuple[str, dict[str, Any]]]:
+    """One variant for each combination of the values: its name, and the keys that it sets.
+
+    `varied` holds texts such as `KEY=A,B`, or else each key's values.
+    """
+    choices: dict[str, Sequence[Any]] = dict(varied) if isinstance(varied, Mapping) else dict(map(_choices, varied))
+    for key, values in choices.items():
+        if isinstance(values, str) or not isinstance(values, Sequence) or any(values.count(v) > 1 for v in values):
+            raise SteelyardError(f"`vary` needs a list of different values for {key}, such as [0, 0.7].")
     if len(choices) < len(varied):
         raise SteelyardError("--vary names a key twice. Give all its values at once, as in KEY=A,B,C.")
     last_parts = Counter(key.rpartition(".")[2] for key in choices)

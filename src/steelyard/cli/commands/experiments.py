@@ -48,7 +48,7 @@ def experiment(
     to: Destinations,
 ) -> None:
     """Run variants of the system on the same cases, and say which to choose."""
-    from steelyard.api.experiment import experiment as run_variants
+    from steelyard.api.experiment import run_variants
     from steelyard.reports.html.experiment import experiment_page
     from steelyard.reports.terminal.experiment import experiment_lines
 

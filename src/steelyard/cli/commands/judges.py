@@ -49,10 +49,20 @@ def calibrate(
     from steelyard.reports.terminal.judges import calibration_lines
 
     to.check(suite, *labels or (), *files_of_judge(suite, check))
-    floors = {"min_kappa": min_kappa, "min_agreement": min_agreement, "min_tpr": min_tpr, "min_tnr": min_tnr}
-    asking = {"repeats": repeats, "cache": not no_cache, "concurrency": concurrency}
     with progress_bar() as progress:
-        result = measure(suite, check=check, labels=labels or None, progress=progress, **floors, **asking)
+        result = measure(
+            suite,
+            check=check,
+            labels=labels or None,
+            repeats=repeats,
+            min_agreement=min_agreement,
+            min_kappa=min_kappa,
+            min_tpr=min_tpr,
+            min_tnr=min_tnr,
+            cache=not no_cache,
+            concurrency=concurrency,
+            progress=progress,
+        )
     to.present_other(result.to_json(), partial(calibration_lines, result), partial(calibration_page, result))
     raise Exit(result.exit_code)
 

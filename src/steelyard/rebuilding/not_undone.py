@@ -7,12 +7,12 @@ from pathlib import Path
 
 from steelyard.analysis.changes import Changes
 from steelyard.baselines import git
-from steelyard.blame.versions import Trials, Versions
 from steelyard.config.keys import by_key
 from steelyard.core.dependencies import PACKAGE, VARIABLE
 from steelyard.core.run import Run
 from steelyard.core.secrets import is_credential
 from steelyard.core.words import listing
+from steelyard.rebuilding.versions import Trials, Versions
 
 
 def not_undone(before: Run, now: Run, versions: Versions, trials: Trials) -> Iterator[str]:

@@ -12,8 +12,6 @@ from steelyard.analysis.blame.suspects import Suspect
 from steelyard.analysis.samples import sample_of
 from steelyard.baselines.git import ignored
 from steelyard.baselines.past import file_change
-from steelyard.blame.checkout import Checkout, File
-from steelyard.blame.rebuild import SYSTEM_LIMITS, Version
 from steelyard.config.keys import by_key, with_keys
 from steelyard.config.named_files import files_named_in
 from steelyard.config.plan import Plan, make_plan, read_cases
@@ -23,6 +21,8 @@ from steelyard.core.secrets import Masker
 from steelyard.core.transcript import Attempt
 from steelyard.core.verdict import Verdict, check_of
 from steelyard.files.states import is_report
+from steelyard.rebuilding.checkout import Checkout, File
+from steelyard.rebuilding.rebuild import SYSTEM_LIMITS, Version
 from steelyard.runner.attempts import LiveAttempts
 from steelyard.runner.cost_cap import CostCap
 from steelyard.runner.grade import Checks

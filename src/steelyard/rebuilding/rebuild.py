@@ -11,7 +11,6 @@ from typing import Any
 from steelyard.analysis.changes import OF_THE_SYSTEM
 from steelyard.baselines import git
 from steelyard.baselines.past import Past
-from steelyard.blame.checkout import Checkout, File, Files
 from steelyard.config.fingerprints import former_system_hashes, system_fingerprints
 from steelyard.config.keys import PROMPT_FILES, by_key, with_keys
 from steelyard.config.plan import Plan, make_plan
@@ -22,6 +21,7 @@ from steelyard.core.words import some
 from steelyard.datasets.cases import Dataset
 from steelyard.files.states import content_hash, holds_variables
 from steelyard.files.yaml import YamlFile, parse_yaml
+from steelyard.rebuilding.checkout import Checkout, File, Files
 from steelyard.systems.watching.dependencies import states_today
 
 

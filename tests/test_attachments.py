@@ -105,7 +105,10 @@ def test_every_fault_is_reported_by_line_before_any_call(exams, server, monkeypa
 def test_a_field_that_no_case_has_is_refused(exams):
     exams.prepare()
     exams.suite(cases=CASES | {"attachments": ["scans"]}, system={"python": "x:y"}, checks=["not_empty"])
-    with pytest.raises(steelyard.SteelyardError, match=r"no case names a file in `scans`.*scan"):
+    with pytest.raises(steelyard.SteelyardError, match=r"`scan` names a file, but `attachments` lists `scans`"):
+        exams.measure()
+    exams.suite(cases=CASES | {"attachments": ["photo"]}, system={"python": "x:y"}, checks=["not_empty"])
+    with pytest.raises(steelyard.SteelyardError, match=r"no case names a file in `photo`.*scan"):
         exams.measure()
 
 

@@ -8,8 +8,9 @@ from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
 from pydantic import Field, model_validator
 
 from steelyard.checks.extract import Extract, NothingToExtractError, extracted
+from steelyard.checks.sources import Parted, without_sources
 from steelyard.core.case import Case
-from steelyard.core.conversation import at_turn
+from steelyard.core.conversation import at_turn, said_by_turn
 from steelyard.core.errors import SampleError, describe
 from steelyard.core.options import Options, Share, Text, Texts
 from steelyard.core.output import Output
@@ -59,7 +60,7 @@ class Check(Options):
     negate: bool = False
     min_rate: Share | None = None
     advisory: bool = False
-    turn: Annotated[int, Field(ge=1, strict=True)] | Literal["all"] | None = None
+    turn: Annotated[int, Field(ge=1, strict=True)] | Literal["all", "last"] | None = None
     """Of a conversation, the turn to check; with `all`, the words of every turn together."""
 
     def load(self, read: ReadFile) -> Self:
@@ -174,6 +175,47 @@ class CodeCheck(Check):
 
 class TextCheck(ReadsText, CodeCheck):
     """A code check on the output's text."""
+
+
+class WordCheck(TextCheck):
+    """A check that looks for words in what the system said, or forbids them."""
+
+    @property
+    def forbids(self) -> bool:
+        return self.negate
+
+    def verdict(self, case: Case, output: Output) -> Verdict:
+        verdict = super().verdict(case, output)
+        if verdict.status != "pass":
+            return verdict
+        return (self._in_any_turn(case, output) if self.forbids else self._only_in_sources(case, output)) or verdict
+
+    def _in_any_turn(self, case: Case, output: Output) -> Verdict | None:
+        """What is forbidden is so at every turn. Each text is read alone, as a pattern may be for its start."""
+        for turn, text in said_by_turn(output, case.input) if self.turn in (None, "all") else ():
+            said = Output(output=text)
+            try:
+                self.part_of(said)
+            except NothingToExtractError:
+                continue
+            if (verdict := super().verdict(case, said)).status != "pass":
+                return replace(verdict, reason=f"at turn {turn}, {verdict.reason}")
+        return None
+
+    def _only_in_sources(self, case: Case, output: Output) -> Verdict | None:
+        """An error where the answer would not have passed without the sources that came with it."""
+        parted = without_sources(case, self.part_of(output)) if self.extract is None else None
+        if parted is None or self.passes_alone(case, parted):
+            return None
+        return Verdict(
+            "error",
+            f"the output is a whole JSON reply, and passes only for what is in `{parted.sources[0]}`. To check the "
+            f"answer, give the check `extract: {{path: {parted.path}}}`, or the endpoint `output: {parted.path}`. "
+            "To check all of it, add `extract: json`",
+        )
+
+    def passes_alone(self, case: Case, parted: Parted) -> bool:
+        return self.settle(self.grade(case, parted.answer)).status == "pass"
 
 
 class GivesNumbers(Check):

@@ -8,7 +8,18 @@ from typing import Any, Self
 from pydantic import field_validator
 
 from steelyard.checks.base import TextCheck
-from steelyard.checks.mismatches import Comparer, Mismatch, Path, Rule, described, leaves, name_of, path_of
+from steelyard.checks.mismatches import (
+    Comparer,
+    Mismatch,
+    Path,
+    Rule,
+    described,
+    field_named,
+    fields_in,
+    leaves,
+    name_of,
+    path_of,
+)
 from steelyard.checks.structure import not_json
 from steelyard.checks.values import parse_json, shown
 from steelyard.core.case import Case
@@ -43,10 +54,9 @@ class Fields(TextCheck):
     def for_cases(self, cases: Sequence[Case]) -> Self:
         """Refuses a rule for a field that no case has. One that ignores a field may well be for such a field."""
         named = [*(name for name, rule in self.rules.items() if not rule.ignore), *self.unordered]
-        paths = {path_of(place) for case in cases for place in leaves(_expected(case))} if named else set()
-        known = {name_of(path[:depth]) for path in paths for depth in range(len(path) + 1)}
+        known = fields_in(map(_expected, cases)) if named else set()
         for name in named:
-            if known and _field(name) not in known:
+            if known and field_named(name) not in known:
                 raise ValueError(f"no case's `expected` has the field `{name}`. {suggest(name, known - {''})}")
         return self
 
@@ -77,8 +87,8 @@ class Fields(TextCheck):
         return Verdict("fail" if mismatches else "pass", reason, parts=parts)
 
     def _comparer(self) -> Comparer:
-        rules = {_field(name): rule for name, rule in self.rules.items()}
-        return Comparer(rules, set(map(_field, self.unordered)), self.ignore_extra)
+        rules = {field_named(name): rule for name, rule in self.rules.items()}
+        return Comparer(rules, set(map(field_named, self.unordered)), self.ignore_extra)
 
     def _parts(self, comparer: Comparer, expected: Any, mismatches: list[Mismatch]) -> dict[str, Verdict]:
         paths = [path for path in dict.fromkeys(map(path_of, leaves(expected))) if not comparer.rule(path).ignore]
@@ -96,11 +106,6 @@ class Fields(TextCheck):
 def _inside(outer: Path, paths: list[Path]) -> set[str]:
     """A fault in a whole item or object is a fault of each of its fields."""
     return {name_of(path) for path in paths if path[: len(outer)] == outer}
-
-
-def _field(name: str) -> str:
-    """As `name_of` spells it."""
-    return "" if name == "*" else name.removeprefix("$").removeprefix(".").removesuffix("[*]")
 
 
 def _expected(case: Case) -> dict[str, Any] | list[Any] | None:

@@ -1,9 +1,9 @@
 """Where a JSON value differs from the expected one, field by field."""
 
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from decimal import Decimal, InvalidOperation
+from functools import cached_property
 from itertools import zip_longest
 from typing import Annotated, Any, Literal
 
@@ -11,6 +11,7 @@ from pydantic import Field
 
 from steelyard.checks.dates import Order, days_in, iso
 from steelyard.checks.numbers import number_in
+from steelyard.checks.pairing import paired
 from steelyard.checks.values import comparable, identity, shown
 from steelyard.core.errors import SampleError
 from steelyard.core.options import Options
@@ -35,6 +36,11 @@ class Rule(Options):
     trim: bool = False
     date: bool | Order = False
     ignore: bool = False
+
+    def over(self, outer: "Rule") -> "Rule":
+        """The outer rule with all that this one sets, be it only to `false`. A tolerance replaces the outer one."""
+        own = self.model_dump(exclude_unset=True)
+        return outer.model_copy(update=({"abs": None, "rel": None} if own.keys() & {"abs", "rel"} else {}) | own)
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,17 @@ def name_of(place: Place | Path) -> str:
     return "".join(steps).removeprefix(".")
 
 
+def field_named(name: str) -> str:
+    """A field that a suite names, as `name_of` spells it."""
+    return "" if name == "*" else name.removeprefix("$").removeprefix(".").removesuffix("[*]").removesuffix(".*")
+
+
+def fields_in(values: Iterable[Any]) -> set[str]:
+    """The names of all the fields of these values, and of the objects around them."""
+    paths = {path_of(place) for value in values for place in leaves(value)}
+    return {name_of(path[:depth]) for path in paths for depth in range(len(path) + 1)}
+
+
 def path_of(place: Place) -> Path:
     """A list of plain values is one field, so a path does not end in an item."""
     path = [None if isinstance(step, int) else step for step in place]
@@ -93,19 +110,44 @@ class Comparer:
     ignore_extra: bool = False
     exact: bool = False
     """Null is not the same as no key, and text is compared as it is stored. No rule is suggested."""
+    explains: bool = True
+    """Whether a mismatch gets a note, which costs more than finding it."""
     _rules_by_path: dict[Path, Rule] = field(default_factory=dict)
 
     def rule(self, path: Path) -> Rule:
         """The field's own settings, over those of the fields around it."""
         if path not in self._rules_by_path:
-            around = (self.rules.get(name_of(path[:depth])) for depth in range(len(path) + 1))
-            settings = {k: v for rule in around if rule for k, v in rule.model_dump(exclude_defaults=True).items()}
-            self._rules_by_path[path] = Rule(**settings)
+            rule = Rule()
+            for name in (name_of(path[:depth]) for depth in range(len(path) + 1)):
+                rule = self.rules[name].over(rule) if name in self.rules else rule
+            self._rules_by_path[path] = rule
         return self._rules_by_path[path]
+
+    @cached_property
+    def _quick(self) -> "Comparer":
+        return replace(self, explains=False)
+
+    def fits(self, expected: Any, found: Any, place: Place = ()) -> bool:
+        return next(self._quick.mismatches(expected, found, place), None) is None
+
+    def key_for(self, expected: Sequence[Any], place: Place = ()) -> Callable[[Any], Hashable]:
+        """A key that is equal for two values whenever one fits the other, so that few pairs need comparing.
+
+        It is made of the plain fields that all the expected values have, and that no rule lets differ by much.
+        """
+        shared = set.intersection(*(set(_plain_fields(value)) for value in expected)) if expected else set()
+        rules = {inner: self.rule(path_of((*place, *inner))) for inner in shared}
+        fields = [inner for inner, rule in rules.items() if not (rule.ignore or rule.date or _has_tolerance(rule))]
+
+        def key(value: Any) -> Hashable:
+            found = map(_plain_fields(value).get, fields)
+            return tuple(comparable(each.strip(), True) if isinstance(each, str) else each for each in found)
+
+        return key
 
     def mismatches(self, expected: Any, found: Any, place: Place = ()) -> Iterator[Mismatch]:
         rule = self.rule(path_of(place))
-        if rule.ignore or (expected is None and found is None):
+        if self._is_ignored(path_of(place)) or (expected is None and found is None):
             return
         if isinstance(expected, dict) and (isinstance(found, dict) or (found is None and expected and place)):
             yield from self._in_object(expected, found or {}, place)
@@ -117,7 +159,15 @@ class Comparer:
             if identity(expected) != identity(found):
                 yield Mismatch(place, "wrong", expected, found, _where_texts_part(expected, found))
         elif not _same(expected, found, rule, place):
-            yield Mismatch(place, "wrong", expected, found, _note(expected, found, rule))
+            yield Mismatch(place, "wrong", expected, found, _note(expected, found, rule) if self.explains else "")
+
+    def _is_ignored(self, path: Path) -> bool:
+        """With all that it holds: a field inside an ignored one may have a rule that says `ignore: false`."""
+        if not self.rule(path).ignore:
+            return False
+        name = name_of(path)
+        inside = (rule for inner, rule in self.rules.items() if not name or inner.startswith((f"{name}.", f"{name}[")))
+        return not any("ignore" in rule.model_fields_set and not rule.ignore for rule in inside)
 
     def _in_object(self, expected: dict[str, Any], found: dict[str, Any], place: Place) -> Iterator[Mismatch]:
         for key in expected | found:
@@ -132,10 +182,7 @@ class Comparer:
     def _in_list(self, expected: list[Any], found: list[Any], place: Place) -> Iterator[Mismatch]:
         pairs: list[tuple[int | None, int | None]] = list(zip_longest(range(len(expected)), range(len(found))))
         if name_of(path_of(place)) in self.unordered and not (place and isinstance(place[-1], int)):
-            if Counter(map(identity, expected)) == Counter(map(identity, found)):
-                return
-            faults = [[sum(1 for _ in self.mismatches(a, b, (*place, 0))) for b in found] for a in expected]
-            pairs = _paired(faults, len(found))
+            pairs = self._pairs(expected, found, (*place, 0))
         for wanted, given in pairs:
             if wanted is not None and given is not None:
                 yield from self.mismatches(expected[wanted], found[given], (*place, wanted))
@@ -144,38 +191,48 @@ class Comparer:
             elif given is not None:
                 yield Mismatch((*place, given), "invented", None, found[given])
 
+    def _pairs(self, expected: list[Any], found: list[Any], place: Place) -> list[tuple[int | None, int | None]]:
+        """Expected items with found ones: as many faultless pairs as there can be, and then the nearest first."""
+        seats = paired(list(map(identity, expected)), list(map(identity, found)), lambda a, b: True)
+        if (self.rules or self.ignore_extra) and len(seats) < len(expected):  # an equal item may be another's only fit
+            seats = {}
+        left, spare = _unseated(seats, expected, found)
+        key = self.key_for([expected[wanted] for wanted in left], place)
+        fitting = paired(
+            [key(expected[wanted]) for wanted in left],
+            [key(found[given]) for given in spare],
+            lambda a, b: self.fits(expected[left[a]], found[spare[b]], place),
+        )
+        seats |= {left[a]: spare[b] for a, b in fitting.items()}
+        left, spare = _unseated(seats, expected, found)
+        faults = ((len(list(self._quick.mismatches(expected[a], found[b], place))), a, b) for a in left for b in spare)
+        free = dict.fromkeys(spare)
+        for _, wanted, given in sorted(faults):
+            if wanted not in seats and given in free:
+                seats[wanted] = given
+                del free[given]
+        return [*((wanted, seats.get(wanted)) for wanted in range(len(expected))), *((None, given) for given in free)]
 
-def _paired(faults: list[list[int]], found: int) -> list[tuple[int | None, int | None]]:
-    """Expected items with found ones: as many faultless pairs as there can be, and then the nearest first.
 
-    Within a tolerance an item can match several, so taking the first match could leave another without any.
-    """
-    owners: dict[int, int] = {}
+def _unseated(seats: dict[int, int], expected: list[Any], found: list[Any]) -> tuple[list[int], list[int]]:
+    return sorted(range(len(expected)) - seats.keys()), sorted(set(range(len(found))) - set(seats.values()))
 
-    def seat(wanted: int, tried: set[int]) -> bool:
-        fitting = [given for given, count in enumerate(faults[wanted]) if not count]
-        for given in sorted(fitting, key=owners.__contains__):
-            if given not in tried:
-                tried.add(given)
-                if given not in owners or seat(owners[given], tried):
-                    owners[given] = wanted
-                    return True
-        return False
 
-    left = {wanted for wanted in range(len(faults)) if not seat(wanted, set())}
-    for _, wanted, given in sorted((faults[wanted][given], wanted, given) for wanted in left for given in range(found)):
-        if wanted in left and given not in owners:
-            owners[given] = wanted
-            left.remove(wanted)
-    seats = {wanted: given for given, wanted in owners.items()}
-    spare = (given for given in range(found) if given not in owners)
-    return [*((wanted, seats.get(wanted)) for wanted in range(len(faults))), *((None, given) for given in spare)]
+def _plain_fields(value: Any, place: Place = ()) -> dict[Place, Any]:
+    """The texts, numbers and booleans that are in no list."""
+    if isinstance(value, dict):
+        return {inner: each for key in value for inner, each in _plain_fields(value[key], (*place, key)).items()}
+    return {} if value is None or isinstance(value, list) else {place: value}
+
+
+def _has_tolerance(rule: Rule) -> bool:
+    return (rule.abs, rule.rel) != (None, None)
 
 
 def _same(expected: Any, found: Any, rule: Rule, place: Place = ()) -> bool:
     if identity(expected) == identity(found):
         return True
-    if (rule.abs, rule.rel) != (None, None) and None not in (numbers := [_number(expected), _number(found)]):
+    if _has_tolerance(rule) and None not in (numbers := [_number(expected), _number(found)]):
         wanted, given = (number or Decimal() for number in numbers)
         return abs(given - wanted) <= max(Decimal(str(rule.abs or 0)), Decimal(str(rule.rel or 0)) * abs(wanted))
     if not (isinstance(expected, str) and isinstance(found, str)):

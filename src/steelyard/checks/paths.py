@@ -6,7 +6,7 @@ import re
 from pydantic import field_validator
 
 from steelyard.checks.base import CodeCheck, FileCheck
-from steelyard.checks.values import Phrases, comparable, listed, recorded, shown
+from steelyard.checks.values import Names, comparable, listed, recorded, shown
 from steelyard.core.case import Case
 from steelyard.core.output import Output
 from steelyard.core.verdict import Verdict
@@ -18,7 +18,7 @@ class ProtectedPaths(CodeCheck):
     kind = "protected_paths"
     shorthand = "paths"
 
-    paths: Phrases = ["_raw/", "ledger/", "knowledge/"]
+    paths: Names = ["_raw/", "ledger/", "knowledge/"]
 
     @field_validator("paths")
     @classmethod

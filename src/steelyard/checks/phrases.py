@@ -6,9 +6,9 @@ from typing import Self
 
 from pydantic import field_validator, model_validator
 
-from steelyard.checks.base import ReadFile, TextCheck
+from steelyard.checks.base import ReadFile, WordCheck
 from steelyard.checks.typography import LETTER, folded, plain, without_markup
-from steelyard.checks.values import Phrase, Phrases, listed
+from steelyard.checks.values import Names, Phrase, Phrases, listed
 from steelyard.core.case import Case
 from steelyard.core.errors import SteelyardError
 from steelyard.core.output import Output
@@ -128,7 +128,7 @@ def is_refusal(text: str) -> bool:
     return find_refusal(_plain(text), outright=True) is not None
 
 
-class Refusal(TextCheck):
+class Refusal(WordCheck):
     """The output is a refusal. Negate it to forbid refusals."""
 
     kind = "refusal"
@@ -150,13 +150,13 @@ class Refusal(TextCheck):
         return Verdict("fail", f"the output is not a refusal: {excerpt(output.text)}")
 
 
-class Blocklist(TextCheck):
+class Blocklist(WordCheck):
     """None of these words or phrases is in the output, as whole words and in any letter case."""
 
     kind = "blocklist"
     shorthand = "words"
 
-    words: Phrases | None = None
+    words: Names | None = None
     file: Phrase | None = None
     """More of them, one a line."""
     whole_words: bool = True
@@ -171,6 +171,10 @@ class Blocklist(TextCheck):
         if self.words is None and self.file is None:
             raise ValueError("give `words`, or a `file` with one word or phrase a line")
         return self
+
+    @property
+    def forbids(self) -> bool:
+        return not self.negate
 
     def load(self, read: ReadFile) -> Self:
         if self.file is None:

@@ -11,12 +11,13 @@ from pydantic import Field
 from steelyard.checks.base import CodeCheck, MeasureCheck
 from steelyard.checks.values import parse_json, plain_number
 from steelyard.core.case import Case
+from steelyard.core.conversation import each_turn
 from steelyard.core.errors import SampleError
 from steelyard.core.output import Output
 from steelyard.core.passages import passage_id, read_context
 from steelyard.core.secrets import shortened
 from steelyard.core.verdict import Verdict
-from steelyard.core.words import number, some
+from steelyard.core.words import counted, number, some
 
 Grades = dict[str, float]
 """By id, how relevant each relevant passage is. All are above 0."""
@@ -182,7 +183,11 @@ def _discounted(gains: list[float]) -> float:
 
 
 class CitationsValid(CodeCheck):
-    """Each of the output's `citations` was retrieved."""
+    """Each of the output's `citations` was retrieved, in a conversation at the same turn.
+
+    The part `cites` is 1 for an answer that cites and 0 for one that does not. Some answers rightly cite nothing, so
+    it is a number and not a fail: only a fall in it makes a run red.
+    """
 
     kind = "citations_valid"
 
@@ -192,11 +197,24 @@ class CitationsValid(CodeCheck):
     def grade(self, case: Case, output: Output) -> Verdict:
         if output.citations is None:
             raise SampleError("no list of `citations` was recorded; if the answer cites nothing, record []")
+        turns = each_turn(output) if self.turn in (None, "all") else []
+        cites = Verdict("measured", counted(len(output.citations), "citation"), value=float(bool(output.citations)))
+        parts = {} if self.required or self.negate else {"cites": cites}
         if not output.citations:
-            return Verdict.of(not self.required, "nothing is cited")
-        retrieved = retrieved_by(output)
-        if retrieved is None and output.context is None:
-            retrieved = (ids := case.metadata.get("context_ids")) and _ids(ids, "the case's `context_ids`")
-        if invented := [id for id in output.citations if plain_number(id) not in _required(retrieved)]:
-            return Verdict("fail", f"cites {some(invented)}, which was not retrieved")
-        return Verdict("pass", "all that is cited was retrieved")
+            return Verdict("fail" if self.required else "pass", "nothing is cited", parts=parts)
+        retrieved = None
+        for place, turn in enumerate(turns or [output], 1):
+            if turn.retrieved is not None or turn.context is not None or retrieved is None:  # else it did not search
+                retrieved = _available(case, turn)
+            if invented := [id for id in turn.citations or () if plain_number(id) not in _required(retrieved)]:
+                where = f"at turn {place}, " if turns else ""
+                return Verdict("fail", f"{where}cites {some(invented)}, which was not retrieved", parts=parts)
+        return Verdict("pass", "all that is cited was retrieved", parts=parts)
+
+
+def _available(case: Case, output: Output) -> list[str] | None:
+    """The ids that an answer may cite: those that it retrieved, or else those of the case's own context."""
+    retrieved = retrieved_by(output)
+    if retrieved is None and output.context is None and (ids := case.metadata.get("context_ids")) is not None:
+        return _ids(ids, "the case's `context_ids`")
+    return retrieved

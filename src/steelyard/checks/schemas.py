@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
+from difflib import get_close_matches
 from fractions import Fraction
 from functools import cache, lru_cache
 from itertools import islice
@@ -199,6 +200,20 @@ def _check_has_rules(schema: Any, draft: Any) -> None:
             raise ValueError(f"the schema would accept anything, as `{unknown[0]}` is no JSON Schema keyword. {advice}")
 
 
+def _check_spelling(schema: dict[str, Any], draft: Any) -> None:
+    """The standard ignores an unknown keyword, so with `require` for `required` nothing would be required."""
+    keywords = {keyword.casefold(): keyword for keyword in draft.VALIDATORS}
+    for key in schema:
+        if not (_WITHOUT_EFFECT.match(key) or any(key in other.VALIDATORS for other in _DRAFTS.values())):
+            written = key.casefold()
+            started = sorted(keyword for keyword in keywords if len(written) > 2 and keyword.startswith(written))
+            if meant := get_close_matches(written, keywords, n=1, cutoff=0.8) or started:
+                raise ValueError(
+                    f"`{key}` is no JSON Schema keyword, so it would check nothing. "
+                    f"Did you mean `{keywords[meant[0]]}`? Start a key of your own with `x-`"
+                )
+
+
 def _draft(schema: Any, default: Any) -> Any:
     if not isinstance(schema, dict) or "$schema" not in schema:
         return default
@@ -229,6 +244,7 @@ def _check_reachable(root: Any, root_draft: Any, root_resolver: Any) -> None:
         draft = _draft(schema, outer)
         if by_reference or draft is not outer:  # a reference can point into a part that no draft describes
             _check_against_draft(schema, draft)
+        _check_spelling(schema, draft)
         for pattern in [schema.get("pattern", ""), *schema.get("patternProperties", ())]:
             compile_pattern(pattern, ascii_words=True)
         for keyword in {"$ref", "$dynamicRef"} & schema.keys() & draft.VALIDATORS.keys():

@@ -6,11 +6,12 @@ from typing import Literal, Self
 
 from pydantic import JsonValue, field_validator, model_validator
 
-from steelyard.checks.base import TextCheck
+from steelyard.checks.base import TextCheck, WordCheck
 from steelyard.checks.mentions import mentions
 from steelyard.checks.mismatches import Comparer, described
 from steelyard.checks.numbers import amounts_in, number_in
 from steelyard.checks.patterns import compile_pattern, search
+from steelyard.checks.sources import Parted
 from steelyard.checks.typography import as_typed, folded
 from steelyard.checks.values import Count, Phrase, Phrases, comparable, identity, listed, parse_json, shown
 from steelyard.core.case import Case, as_text
@@ -24,7 +25,7 @@ _BLANK = ("Zs", "Zl", "Zp", "Cc", "Cf")  # spaces, line breaks, and characters w
 _BYTES_PER_TOKEN = 4
 
 
-class NotEmpty(TextCheck):
+class NotEmpty(WordCheck):
     """The output has something to read: more than spaces, invisible characters or empty JSON."""
 
     kind = "not_empty"
@@ -37,8 +38,15 @@ class NotEmpty(TextCheck):
             return Verdict("fail", f"the output is JSON with nothing in it: {text.strip()}")
         return Verdict("pass", f"the output has {len(text)} characters")
 
+    @property
+    def forbids(self) -> bool:
+        return False
 
-class ContainsExpected(TextCheck):
+    def passes_alone(self, case: Case, parted: Parted) -> bool:
+        return self.negate or parted.said is None or self.grade(case, Output(output=parted.said)).status == "pass"
+
+
+class ContainsExpected(WordCheck):
     """The output holds the case's `expected`, in any letter case."""
 
     kind = "contains_expected"
@@ -69,7 +77,7 @@ class ContainsExpected(TextCheck):
         return all(found) if self.match == "all" else any(found)
 
 
-class Contains(TextCheck):
+class Contains(WordCheck):
     """The output holds a text, all of several, or any of several."""
 
     kind = "contains"
@@ -149,7 +157,7 @@ def _fields_that_differ(wanted: JsonValue, text: str) -> str:
         return ""
 
 
-class Regex(TextCheck):
+class Regex(WordCheck):
     """A pattern matches somewhere in the output."""
 
     kind = "regex"

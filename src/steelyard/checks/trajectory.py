@@ -1,16 +1,20 @@
 """An agent's tool calls, compared with those that the case expects."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
+from functools import cache, partial
+from itertools import islice
 from typing import Any, Literal, Self
 
-from steelyard.checks.actions import calls_of, includes, recorded_arguments
-from steelyard.checks.base import CodeCheck
-from steelyard.checks.values import Phrases, identity, parse_json, shown
+from steelyard.checks.actions import ToolCheck, calls_of, includes, recorded_arguments
+from steelyard.checks.mismatches import Comparer, Rule, field_named, fields_in
+from steelyard.checks.pairing import paired
+from steelyard.checks.values import Names, identity, parse_json, shown
 from steelyard.core.case import Case
 from steelyard.core.errors import SampleError, suggest
 from steelyard.core.messages import Step, read_call
+from steelyard.core.options import Texts
 from steelyard.core.output import Output
 from steelyard.core.verdict import Verdict
 from steelyard.core.words import counted
@@ -18,11 +22,11 @@ from steelyard.core.words import counted
 _NAMED = 3
 _CALL_KEYS = {"name", "id", "type", "call_id"}
 
-Fits = Callable[[int, int], bool]
-"""Whether an expected call is served by a call that was made; both are given by their place."""
+Calls = dict[int, Step]
+"""By their number among all the calls, which is the one that reports show."""
 
 
-class Trajectory(CodeCheck):
+class Trajectory(ToolCheck):
     """The calls are those in the case's `expected_actions`; skipped where it has none."""
 
     kind = "trajectory"
@@ -30,77 +34,167 @@ class Trajectory(CodeCheck):
     answer_fields = ("expected_actions",)
 
     match: Literal["exact", "any_order", "in_order", "includes"] = "includes"
+    """Unless it is written in the suite, a further call of an expected tool fails too."""
     arguments: Literal["exact", "subset", "ignore"] = "exact"
-    only: Phrases | None = None
+    only: Names | None = None
     """Calls of other tools are left out, on both sides."""
+    rules: dict[str, Rule] = {}
+    """What may differ, by argument: `amount` for every tool, `refund.amount` for one, or `*` for all."""
+    unordered: Texts = []
+    """The arguments that are lists whose items may come in any order."""
+    allow_errors: bool = False
+    """Whether a call that ended in an error can be an expected one."""
+
+    @property
+    def _allows_any_other_call(self) -> bool:
+        return "match" in self.model_fields_set and self.match in ("includes", "in_order")
+
+    def tools(self) -> list[str]:
+        return self.only or []
+
+    @property
+    def is_guard(self) -> bool:
+        return True
 
     def for_cases(self, cases: Sequence[Case]) -> Self:
-        """With a misspelt `only`, no call would be left on either side, and every case would pass."""
-        expected: set[str] = set()
-        for case in cases if self.only else ():
+        """Refuses what would leave nothing to compare, and a rule for an argument that no case has."""
+        lists = []
+        for case in cases:
             with suppress(SampleError):  # `grade` reports it
-                expected.update(str(call.tool) for call in _expected(case.metadata.get("expected_actions")))
+                lists.append(_expected(case.metadata.get("expected_actions")))
+        calls = [call for each in lists for call in each]
+        expected = {str(call.tool) for call in calls}
+        if lists and not calls and self._allows_any_other_call:
+            raise ValueError(f"no case expects a call, so `match: {self.match}` would pass any. Remove `match`.")
         if self.only and expected and expected.isdisjoint(self.only):
-            is_near = any(get_close_matches(tool, expected, cutoff=0.85) for tool in self.only)
-            if is_near or self.match in ("includes", "in_order"):
+            doubted = [tool for tool in self.only if tool not in self.real_names]
+            if self._allows_any_other_call or any(get_close_matches(tool, expected, cutoff=0.85) for tool in doubted):
                 raise ValueError(f"no case expects a tool that `only` names. {suggest(self.only[0], expected)}")
+        if (self.rules or self.unordered) and self.arguments == "ignore":
+            raise ValueError("`rules` and `unordered` are for arguments, which `arguments: ignore` does not compare")
+        if named := [*(name for name, rule in self.rules.items() if not rule.ignore), *self.unordered]:
+            known = fields_in(each for call in calls for each in (call.arguments, {str(call.tool): call.arguments}))
+            for name in named:
+                if known and field_named(name) not in known:
+                    raise ValueError(f"no expected call has the argument `{name}`. {suggest(name, known - {''})}")
         return self
 
     def grade(self, case: Case, output: Output) -> Verdict:
         if (written := case.metadata.get("expected_actions")) is None:
             return Verdict("skipped", "the case has no `expected_actions`")
-        wanted, made = self._kept(_expected(written)), self._kept(calls_of(output), self._first_number(output))
+        expected = _expected(written)
+        wanted, made = list(self._kept(expected).values()), self._kept(calls_of(output), self._first_number(output))
+        done = {number: call for number, call in made.items() if not call.failed or self.allow_errors or self.negate}
+        arguments = _Arguments(self)
+        served = arguments.pairs(wanted, done)
+        missing = [call for place, call in enumerate(wanted) if place not in served]
+        spare = {number: made[number] for number in sorted(made.keys() - served.values())}
 
-        def fits(expected: int, call: int) -> bool:
-            return self._serves(made[call], wanted[expected])
-
-        served = _pairs(list(wanted), list(made), fits)
-        missing = [call for place, call in wanted.items() if place not in served.values()]
-        spare = {place: call for place, call in made.items() if place not in served}
-        faults = list(self._faults(missing, spare))
-        is_ordered = self.match in ("exact", "in_order")
-        if not faults and is_ordered and (late := _first_out_of_order(list(wanted), list(made), fits)) is not None:
+        faults = [arguments.shortfall(call, spare) for call in missing[:_NAMED]]
+        for call in missing[_NAMED:]:  # these are only counted, so any call of the tool stands for the nearest
+            spare.pop(next((number for number in spare if spare[number].tool == call.tool), 0), None)
+        extra = self._extra(spare, expected, arguments)
+        faults += [f"extra call {number}, {_written(call)}" for number, call in islice(extra.items(), _NAMED)]
+        if not faults and self.match in ("exact", "in_order") and (late := arguments.first_out_of_order(wanted, done)):
             order = ", ".join(str(call.tool) for call in made.values())
-            faults = [f"{_written(wanted[late])} is out of order; the calls were {order}"]
+            faults = [f"{_written(late)} is out of order; the calls were {order}"]
         if not faults:
             return Verdict("pass", f"{counted(len(wanted), 'expected call')} found among the {len(made)} made")
-        more = [f"and {len(faults) - _NAMED} more"] if len(faults) > _NAMED else []
-        return Verdict("fail", "; ".join(faults[:_NAMED] + more))
+        unnamed = len(missing) + len(extra) - _NAMED
+        return Verdict("fail", "; ".join(faults[:_NAMED] + [f"and {unnamed} more"] * (unnamed > 0)))
 
     def _first_number(self, output: Output) -> int:
         """A transcript may begin with the calls in the case's own chat."""
         in_transcript = sum(step.kind == "call" for step in output.steps) if self.turn is None else 0
         return 1 + max(in_transcript - len(output.actions or ()), 0)
 
-    def _kept(self, calls: list[Step], first: int = 1) -> dict[int, Step]:
-        """By their number among all the calls, which is the one that reports show."""
+    def _kept(self, calls: list[Step], first: int = 1) -> Calls:
         return {place: call for place, call in enumerate(calls, first) if self.only is None or call.tool in self.only}
 
-    def _serves(self, call: Step, expected: Step) -> bool:
+    def _extra(self, spare: Calls, expected: list[Step], arguments: "_Arguments") -> Calls:
+        """Of the calls that were not expected, those that fail the check."""
+        if self._allows_any_other_call:
+            return {}
+        if self.match != "includes" or not expected:
+            return spare
+        tools = self.only or {call.tool for call in expected}
+
+        def was_tried_again(call: Step) -> bool:
+            return call.failed and any(arguments.serves(call, each) for each in expected)
+
+        return {number: call for number, call in spare.items() if call.tool in tools and not was_tried_again(call)}
+
+
+class _Arguments:
+    """Compares calls with expected ones, by a check's `arguments`, `rules` and `unordered`."""
+
+    def __init__(self, check: Trajectory) -> None:
+        self._check = check
+        self._has_rules = bool(check.rules or check.unordered)
+        self._comparer = cache(partial(_comparer_for, check))
+
+    def serves(self, call: Step, expected: Step) -> bool:
         if call.tool != expected.tool:
             return False
-        if self.arguments == "ignore" or expected.arguments is None:
+        if self._check.arguments == "ignore" or expected.arguments is None:
             return True
         given = recorded_arguments(call)
-        if self.arguments == "subset":
+        if self._has_rules:
+            return self._comparer(call.tool).fits(expected.arguments, given)
+        if self._check.arguments == "subset":
             return includes(given, expected.arguments)
         return identity(given) == identity(expected.arguments)
 
-    def _faults(self, missing: list[Step], spare: dict[int, Step]) -> Iterator[str]:
-        for expected in missing:
-            near = {
-                place: list(_differences(call.arguments, expected.arguments, "", self.arguments == "subset"))
-                for place, call in spare.items()
-                if call.tool == expected.tool
-            }
-            if near:
-                place = min(near, key=lambda place: len(near[place]))
-                del spare[place]
-                yield f"call {place}, {expected.tool}, differs: {', '.join(near[place][:_NAMED])}"
-            else:
-                yield f"missing call {_written(expected)}"
-        if self.match in ("exact", "any_order"):
-            yield from (f"extra call {place}, {_written(call)}" for place, call in spare.items())
+    def pairs(self, wanted: list[Step], made: Calls) -> dict[int, int]:
+        """By an expected call's place, the number of the call that serves it."""
+        numbers, calls = list(made), list(made.values())
+        keys = {}
+        for tool in {call.tool for call in wanted}:
+            compared = [call.arguments for call in wanted if call.tool == tool and self._check.arguments != "ignore"]
+            keys[tool] = self._comparer(tool).key_for(compared)
+            if compared and None not in compared:  # a call with no recorded arguments may be an expected one
+                for call in calls:
+                    if call.tool == tool:
+                        recorded_arguments(call)
+
+        def key(call: Step) -> Hashable:
+            return call.tool, call.tool in keys and keys[call.tool](call.arguments)
+
+        seats = paired(list(map(key, wanted)), list(map(key, calls)), lambda a, b: self.serves(calls[b], wanted[a]))
+        return {place: numbers[given] for place, given in seats.items()}
+
+    def first_out_of_order(self, wanted: list[Step], made: Calls) -> Step | None:
+        later = iter(made.values())
+        return next((expected for expected in wanted if not any(self.serves(call, expected) for call in later)), None)
+
+    def shortfall(self, expected: Step, spare: Calls) -> str:
+        """Say why an expected call is missing. The spare call that came nearest is taken out of `spare`."""
+        near = {number: call for number, call in spare.items() if call.tool == expected.tool}
+        if not near:
+            return f"missing call {_written(expected)}"
+        faults = {number: list(self._differences(call, expected)) for number, call in near.items()}
+        number = min(faults, key=lambda number: len(faults[number]))
+        del spare[number]
+        if not faults[number]:
+            return f"call {number}, {expected.tool}, ended in an error"
+        return f"call {number}, {expected.tool}, differs: {', '.join(faults[number][:_NAMED])}"
+
+    def _differences(self, call: Step, expected: Step) -> Iterator[str]:
+        if self.serves(call, expected):
+            return iter(())
+        if self._has_rules:
+            return map(str, self._comparer(call.tool).mismatches(expected.arguments, call.arguments))
+        return _differences(call.arguments, expected.arguments, "", self._check.arguments == "subset")
+
+
+def _comparer_for(check: Trajectory, tool: str | None) -> Comparer:
+    def own(name: str) -> str:
+        return field_named(name.removeprefix(f"{tool}."))
+
+    rules: dict[str, Rule] = {}
+    for name in sorted(check.rules, key=lambda name: name.startswith(f"{tool}.")):  # a tool's own rule wins
+        rules[own(name)] = check.rules[name].over(rules.get(own(name), Rule()))
+    return Comparer(rules, set(map(own, check.unordered)), ignore_extra=check.arguments == "subset")
 
 
 def _expected(written: Any) -> list[Step]:
@@ -118,29 +212,6 @@ def _expected(written: Any) -> list[Step]:
         if call.tool is None or is_misspelt:
             raise SampleError(f"entry {place} of `expected_actions` is {shown(entry)}; write {{name, arguments}}")
     return calls
-
-
-def _pairs(wanted: list[int], made: list[int], fits: Fits) -> dict[int, int]:
-    """The expected call that each call serves. Taking the first that fits could use up another's only match."""
-    served: dict[int, int] = {}
-
-    def place(expected: int, tried: set[int]) -> bool:
-        for call in sorted(made, key=served.__contains__):
-            if call not in tried and fits(expected, call):
-                tried.add(call)
-                if call not in served or place(served[call], tried):
-                    served[call] = expected
-                    return True
-        return False
-
-    for expected in wanted:
-        place(expected, set())
-    return served
-
-
-def _first_out_of_order(wanted: list[int], made: list[int], fits: Fits) -> int | None:
-    later = iter(made)
-    return next((expected for expected in wanted if not any(fits(expected, call) for call in later)), None)
 
 
 def _differences(given: Any, wanted: Any, path: str, subset: bool) -> Iterator[str]:

@@ -1,12 +1,13 @@
 """JSON values and names, as checks read, compare and quote them."""
 
 import json
+import re
 import unicodedata
 from collections.abc import Collection, Hashable
 from itertools import islice
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from steelyard.checks.typography import folded
 from steelyard.core.errors import SampleError
@@ -16,6 +17,7 @@ from steelyard.core.secrets import Masker, excerpt, shortened
 
 T = TypeVar("T")
 _LISTED = 5
+_TYPED_LIST = re.compile(r"(?!\d+,\d)[\w.*/-]+(?:\s*[,;|]\s*[\w.*/-]+)+")
 
 
 def _not_empty(text: str) -> str:
@@ -28,8 +30,18 @@ def _none_empty(texts: list[str]) -> list[str]:
     return [_not_empty(text) for text in texts or [""]]
 
 
+def _not_a_typed_list(value: object) -> object:
+    """Without brackets, YAML reads `refund, cancel` as one name, which nothing would ever match."""
+    if isinstance(value, str) and _TYPED_LIST.fullmatch(value):
+        items = ", ".join(re.split(r"\s*[,;|]\s*", value))
+        raise ValueError(f'is one text, not a list. Write [{items}], or ["{value}"] if it is meant as one')
+    return value
+
+
 Phrase = Annotated[Text, AfterValidator(_not_empty)]
 Phrases = Annotated[Texts, AfterValidator(_none_empty)]
+Names = Annotated[Phrases, BeforeValidator(_not_a_typed_list)]
+"""The tools, words or paths that a check looks out for."""
 Count = Annotated[int, Field(ge=0, strict=True)]
 
 

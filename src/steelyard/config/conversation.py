@@ -12,7 +12,7 @@ from steelyard.core.errors import Fault
 from steelyard.core.messages import Message, is_transcript, read_steps
 from steelyard.core.options import Options, Text
 from steelyard.datasets.cases import Dataset
-from steelyard.datasets.turns import stand_in_input, turn_checks, turns_of
+from steelyard.datasets.turns import stand_in_input, turns_of
 from steelyard.files.validation import explain
 
 SCRIPT_FIELDS = ("turns", "goal")
@@ -54,9 +54,9 @@ class Script:
 def read_scripts(dataset: Dataset, faults: list[Fault], *, switched_on: bool) -> tuple[dict[str, Script], Dataset]:
     """By case id; and the dataset with each turn's checks among its case's own.
 
-    A case that has an `input` may use these names for metadata of its own, so it takes the suite's word.
+    A case that has an `input` may have a `goal`, or a number of `turns`, as metadata. So it takes the suite's word.
     """
-    scripts, cases, unread = {}, [], []
+    scripts, cases, unplayed = {}, [], []
     for case in dataset.cases:
         is_scripted = any(case.metadata.get(name) for name in SCRIPT_FIELDS)
         if is_scripted and (switched_on or not has_own_input(case)):
@@ -64,12 +64,16 @@ def read_scripts(dataset: Dataset, faults: list[Fault], *, switched_on: bool) ->
                 scripts[case.id], case = _read_script(case)
             except ValueError as error:
                 faults.append(dataset.fault(case.id, f"case '{case.id}': {error}"))
-        elif is_scripted and turn_checks(case.metadata):
-            unread.append(case.id)
+        elif is_scripted and not case.skip and _has_words(turns_of(case.metadata)):
+            unplayed.append(case.id)
         cases.append(case)
-    advice = "`turns` was read as metadata, so its checks do not run. Add `conversation: {}` to the suite."
-    notes = [*dataset.notes, *(str(dataset.fault(case_id, advice)) for case_id in unread[:1])]
-    return scripts, replace(dataset, cases=cases, notes=notes)
+    advice = "Add `conversation: {}` to the suite or, if they are only metadata, give the field another name."
+    faults += [dataset.fault(id, f"case '{id}' has `turns` that nothing would play. {advice}") for id in unplayed[:1]]
+    return scripts, replace(dataset, cases=cases)
+
+
+def _has_words(turns: object) -> bool:
+    return any(isinstance(turn, str | dict) for turn in (turns if isinstance(turns, list) else [turns]))
 
 
 def has_own_input(case: Case) -> bool:

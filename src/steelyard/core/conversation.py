@@ -1,6 +1,7 @@
 """A conversation as one output: the system's answers joined, and any one turn taken out again."""
 
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Any, Literal
 
 from steelyard.core.errors import SampleError
@@ -125,7 +126,7 @@ def _places_of(kind: str, messages: list[Message]) -> list[int]:
     return [place for place, message in enumerate(messages) if {s.kind for s in read_steps([message])} == {kind}]
 
 
-def at_turn(output: Output, turn: int | Literal["all"]) -> Output:
+def at_turn(output: Output, turn: int | Literal["all", "last"]) -> Output:
     """What the system gave at that turn, counted from 1, with the transcript up to there; or all that it said."""
     if turn == "all":
         said = [step.text for step in output.steps if step.kind == "assistant"]
@@ -142,11 +143,39 @@ def at_turn(output: Output, turn: int | Literal["all"]) -> Output:
         turns = [{"output": last_answer(steps), "actions": actions_in(steps)} for steps in spans]
         if output.actions and not any(each["actions"] for each in turns):  # nothing says when they were made
             turns, record = [{"output": each["output"]} for each in turns], {"turns": [], "ends": []}
+    if turn == "last":
+        if len(turns) < 2:
+            return output
+        turn = len(turns)
     if turn > len(turns):
         raise SampleError(f"there is no turn {turn}: the output has a transcript of {counted(len(turns), 'turn')}")
     fields = turns[turn - 1]
     metadata = fields.get("metadata", {}) | ({"conversation": record} if record else {})
     return Output(**fields | {"metadata": metadata}, messages=messages[: ends[turn - 1]])
+
+
+def each_turn(output: Output) -> list[Output]:
+    """What the system gave at each turn of a conversation that Steelyard held; none for any other output."""
+    return [at_turn(output, turn) for turn, _ in enumerate((output.conversation or {}).get("turns", ()), 1)]
+
+
+def said_by_turn(output: Output, asked: Any) -> list[tuple[int, str]]:
+    """Each text that the system said in a conversation, with its turn; none if the transcript has only one turn.
+
+    What came before the case's own question is left out: a chat that was its input, or a prompt's examples.
+    """
+    if not output.messages:
+        return []
+    steps = [step for step in output.steps if step.kind in ("user", "assistant")]
+    given = [step for step in read_steps(asked) if step.kind in ("user", "assistant")] if is_transcript(asked) else []
+    if given and steps[: len(given)] == given:
+        # A finished chat is itself what is to be checked, unless it only opened the conversation.
+        start = len(given) - 1 if given[-1].kind == "user" else len(given) if output.conversation else 0
+    else:
+        start = next((place for place, step in enumerate(steps) if (step.kind, step.text) == ("user", asked)), 0)
+    turns = list(accumulate(step.kind == "user" for step in steps[start:]))
+    said = [(turn, step.text) for turn, step in zip(turns, steps[start:], strict=True) if step.kind == "assistant"]
+    return [(int(turn), text) for turn, text in said if text] if turns and turns[-1] > 1 else []
 
 
 def user_error(output: Output) -> str | None:

@@ -12,8 +12,12 @@ CORRECTED = {
     "no_secrets": 1,
     **dict.fromkeys(("contains_expected", "contains", "exact_match", "regex", "not_empty", "blocklist", "refusal"), 2),
     **dict.fromkeys(("similarity", "fields", "classification", "protected_paths"), 2),
+    **dict.fromkeys(("trajectory", "action_called", "forbidden_action_absent"), 2),
 }
 """For each kind of check, the last revision in which the same output could get another verdict."""
+
+CORRECTED_IN_CONVERSATIONS = {"citations_valid": 2, "approval_compliance": 2}
+"""The same, for corrections that change no verdict on a single answer."""
 
 QUOTED_REFUSALS = 1
 """From this revision on, a score counts although its explanation quotes or marks a refusal."""

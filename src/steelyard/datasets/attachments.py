@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, get_args
 
@@ -15,6 +17,7 @@ from steelyard.datasets.table import plain_name
 from steelyard.files import limits
 
 _LFS_POINTER = b"version https://git-lfs"
+_NAMES_A_FILE = re.compile(r"\.(?:png|jpe?g|gif|webp|pdf)\b", re.IGNORECASE)
 
 
 class BadAttachments(ValueError):
@@ -37,7 +40,7 @@ class Attacher:
 
     def attach(self, case: Case, written_in: Path, *, has_id: bool) -> Case:
         """The case with its attachments. Raises BadAttachments."""
-        found, faults = [], []
+        found, faults = [], list(self._misspelt(case))
         for key, value in list(self._values(case)):
             if isinstance(value, str) and isinstance(listed := structure_in(value), list):  # a table's cell
                 case, value = case.with_field(key, listed), listed
@@ -56,6 +59,18 @@ class Attacher:
             return case
         # The same question is often asked of every scan.
         return case.model_copy(update={"id": digest([case.labelled().input, *faults, *(a.sha256 for a in found)])[:12]})
+
+    def _misspelt(self, case: Case) -> Iterator[str]:
+        """With a file under `scans` and none under `scan`, the case would be answered and judged without it."""
+        named = case.named_fields()
+        listed = set(self._keys(named))
+        unused = {plain_name(name): name for name in self.fields}
+        for key, _ in self._values(case):
+            unused.pop(plain_name(key), None)
+        for key in (key for key in named if unused and key not in listed):
+            meant = get_close_matches(plain_name(key), unused, n=1, cutoff=0.75)
+            if meant and _NAMES_A_FILE.search(str(named[key])):
+                yield f"`{key}` names a file, but `attachments` lists `{unused[meant[0]]}`. Spell them alike."
 
     def _keys(self, record: dict[str, Any]) -> Iterator[str]:
         """As the file spells them."""

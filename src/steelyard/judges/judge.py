@@ -70,7 +70,7 @@ def bind_judge(check: JudgeCheck, models: Models) -> Callable[[Case, Output], Aw
 
 
 def sees_every_turn(check: JudgeCheck) -> bool:
-    return check.reads_every_turn and check.extract is None and type(check.turn) is not int
+    return check.reads_every_turn and check.extract is None and check.turn in (None, "all")
 
 
 async def _ask(question: Question, model: Model, case: Case, material: Material, media: Sequence[Shown]) -> Verdict:

@@ -13,12 +13,13 @@ from itertools import zip_longest
 from steelyard.baselines.accept import is_whole
 from steelyard.checks.base import Check, CodeCheck
 from steelyard.checks.phrases import is_refusal
+from steelyard.config.conversation import SCRIPT_FIELDS
 from steelyard.config.plan import Plan, hashed_into_holdout
 from steelyard.config.python_source import check_statements
 from steelyard.config.records import suite_fingerprints
 from steelyard.core.case import Case
 from steelyard.core.output import Output
-from steelyard.core.revisions import CORRECTED, PARSED_JSON, QUOTED_REFUSALS
+from steelyard.core.revisions import CORRECTED, CORRECTED_IN_CONVERSATIONS, PARSED_JSON, QUOTED_REFUSALS
 from steelyard.core.run import CaseRecord, Planned, Run, Sample, Setup
 from steelyard.core.verdict import Verdict, check_of, with_parts_listed
 from steelyard.core.words import counted, some
@@ -192,7 +193,9 @@ class _Regrading:
         check = self.checks.get(name)
         if check and check.function is not None:
             return isinstance(check.function, Hashable) and check.function in self.given_json
-        return CORRECTED.get((check or self.setup.checks[name]).kind, 0) > self.restated.run.setup.revision
+        may_converse = self.case is None or any(map(self.case.metadata.get, SCRIPT_FIELDS))
+        corrected = CORRECTED | CORRECTED_IN_CONVERSATIONS if may_converse else CORRECTED
+        return corrected.get((check or self.setup.checks[name]).kind, 0) > self.restated.run.setup.revision
 
     def _graded(self, name: str, sample: Sample, text: str | None, *, shortened: bool) -> Sample:
         """A sample that holds what today's check says of this one's answer; the sample itself if that is unknown."""

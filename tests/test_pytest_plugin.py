@@ -28,7 +28,7 @@ def suite(project):
           - not_empty
           - contains: {name: polite, text: please, min_rate: 1}
           - contains: {name: chatty, text: please, min_rate: 1, advisory: true}
-          - contains_expected
+          - contains_expected: {advisory: true}
         """,
     )
     project.write("pytest.ini", "[pytest]\n")

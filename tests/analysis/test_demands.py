@@ -51,8 +51,9 @@ def test_no_setting_of_the_gate_is_forgotten():
     ],
 )
 def test_loosening_needs_approval_and_tightening_is_free(strict, loose, code):
-    assert outcome(run(OTHERS, **strict), run(OTHERS, **loose)) == ("needs_approval", code)
-    assert outcome(run(OTHERS, **loose), run(OTHERS, **strict)) == ("pass",)
+    tagged = OTHERS, case("a", "P", tags=["x"], cost=1, latency=1)
+    assert outcome(run(*tagged, **strict), run(*tagged, **loose)) == ("needs_approval", code)
+    assert outcome(run(*tagged, **loose), run(*tagged, **strict)) == ("pass",)
 
 
 def test_pointing_at_other_signers_needs_approval():
@@ -85,7 +86,7 @@ def test_a_sample_does_not_hide_a_removed_case():
         (run(cases(9, "P")), "check_removed"),
         (run(cases(9, "P", tone="F"), checks={"tone": check(hash="edited")}), "check_edited"),
         (run(cases(9, "P", tone="F"), judge_usage={"tone": Usage(models={"new": 9})}), "check_edited"),
-        (run(cases(9, "P", tone="S")), "check_skipped"),
+        (run(cases(9, "P", tone="S"), cases(1, "P", tone="P", start=9)), "check_skipped"),
     ],
 )
 def test_a_check_that_is_no_longer_the_same_is_not_compared_and_needs_approval(now, code):

@@ -53,11 +53,11 @@ def test_a_floor_needs_no_baseline(floor, expected):
     assert outcome(run(cases(7, "P"), cases(3, "F", start=7), checks={"ok": check(min_rate=floor)})) == expected
 
 
-def test_a_floor_with_nothing_scored_fails_unless_its_cases_were_left_out():
-    floor = {"checks": {"safe": check(min_rate=1, tags=("x",))}}
-    assert outcome(run(case("a", "P"), **floor)) == ("failed", "min_rate")
-    assert outcome(run(case("a", "P", safe="S", tags=["x"]), **floor)) == ("failed", "min_rate")
-    assert outcome(run(case("a", "P"), case("b"), scope=Scope(sample=1), **floor)) == ("failed", "min_rate")
+def test_a_floor_with_nothing_scored_is_not_met_unless_its_cases_were_left_out():
+    floor, idle = {"checks": {"safe": check(min_rate=1, tags=("x",))}}, ("invalid", "cannot_fail", "min_rate")
+    assert outcome(run(case("a", "P"), **floor)) == idle
+    assert outcome(run(case("a", "P", safe="S", tags=["x"]), **floor)) == idle
+    assert outcome(run(case("a", "P"), case("b"), scope=Scope(sample=1), **floor)) == idle
     assert outcome(run(case("a", "P"), case("b", tags=["x"]), scope=Scope(tags=("y",)), **floor)) == ("no_baseline",)
 
 

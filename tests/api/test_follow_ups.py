@@ -147,9 +147,9 @@ def test_every_way_to_a_decision_sees_the_same_tool_names(bot, tmp_path, second,
 
 def test_the_lab_doubts_a_misspelt_tool(project):
     project.jsonl("cases.jsonl", [{"id": "a", "input": "Refund me"}])
-    project.suite(checks=[{"forbidden_action_absent": "refnd"}], warnings={"fatal": ["unknown_tool"]})
+    project.suite(checks=[{"forbidden_action_absent": "refnd"}])
     evidence = project.jsonl("evidence.jsonl", [{"id": "a", "output": "Done.", "actions": ["refund"]}])
-    assert [each.code for each in steelyard.run_lab(project.folder, outputs=evidence).obstacles] == ["unknown_tool"]
+    assert [each.code for each in steelyard.run_lab(project.folder, outputs=evidence).obstacles] == ["cannot_fail"]
 
 
 def test_a_baseline_that_went_missing_is_named_and_can_be_written_again(suite, bot, tmp_path):
@@ -176,7 +176,7 @@ def test_a_team_can_start_afresh_and_other_suites_are_not_concerned(suite, bot, 
 def test_an_older_release_s_run_keeps_its_warnings_and_is_carried_on(bot, tmp_path):
     """That release kept warnings only in the result, hashed other settings of the gate, and took three samples."""
     bot.tools = {"c0": ["refund"]}
-    keys = {"checks": [{"forbidden_action_absent": "refnd"}], "warnings": {"fatal": ["unknown_tool"]}}
+    keys = {"checks": [{"action_called": "refnd"}], "warnings": {"fatal": ["unknown_tool"]}}
     steelyard.run(bot.suite(tmp_path, **keys))
     with Database(tmp_path) as database:
         database.change("""UPDATE runs SET header = json_remove(header, '$.warnings', '$.held_to'),

@@ -138,11 +138,10 @@ def test_a_failure_of_the_system_keeps_the_turns_before_it(run):
     assert [step.text for step in output.steps] == ["one", "1", "two"]
 
 
-def test_turns_beside_an_input_are_metadata_until_the_suite_says_otherwise(run):
+def test_turns_beside_an_input_are_played_once_the_suite_says_so(run):
     cases = [SCRIPT | {"input": "zero"}]
-    result = run(lambda case: str(len(case.metadata["turns"])), cases)
-    assert rates(result) == {"last": 1}
-    assert any("conversation: {}" in warning.message for warning in result.warnings)
+    with pytest.raises(SteelyardError, match="nothing would play"):
+        run(count, cases)
     assert "at turn 2" in attempt(run(count, cases, conversation={})).verdicts["exact_match"].reason
 
 
@@ -283,7 +282,7 @@ def test_what_the_cases_own_chat_did_is_not_the_systems_doing(run):
 
 
 @pytest.mark.parametrize(
-    ("check", "warns"),
+    ("check", "stops"),
     [
         ({"forbidden_action_absent": "get_ordr"}, True),
         ({"forbidden_action_absent": "refund"}, True),
@@ -292,17 +291,19 @@ def test_what_the_cases_own_chat_did_is_not_the_systems_doing(run):
         ({"forbidden_action_absent": ["set_order", "delete", "Get_order"]}, False),
     ],
 )
-def test_a_misspelt_tool_is_warned_of(run, check, warns):
-    result = run(lambda _: {"actions": ["get_order", "mcp__shop__refund"]}, [{"input": "Hi"}], [check])
-    assert ("unknown_tool" in [warning.code for warning in result.warnings]) == warns
+def test_a_misspelt_tool_stops_the_build(run, check, stops):
+    result = run(
+        lambda _: {"actions": ["get_order", "mcp__shop__refund"]}, [{"input": "Hi", "expected_actions": []}], [check]
+    )
+    assert (result.decision == "invalid") == stops
 
 
 def test_switching_conversations_off_needs_approval(run):
-    cases, checks = [{"input": "Hi", "turns": ["Go on"]}, {"turns": ["Hi"]}], ["not_empty"]
-    steelyard.accept(run(count, cases, checks, conversation={}), by="Ada", reason="Good.")
-    assert run(count, cases, checks, conversation={}).decision == "pass"
-    result = run(lambda case: "" if isinstance(case.input, list) and case.input[1:] else "1", cases, checks)
-    assert (result.decision, [each.code for each in result.obstacles]) == ("needs_approval", ["case_edited"])
+    cases, checks = [{"input": "Hi", "goal": "A refund"}, {"turns": ["Hi"]}], ["not_empty"]
+    keys = {"models": {"user": {"provider": "echo", "model": "echo"}}}
+    steelyard.accept(run(count, cases, checks, conversation={"max_turns": 1}, **keys), by="Ada", reason="Good.")
+    result = run(repr, cases, checks, **keys)
+    assert (result.decision, "case_edited" in [each.code for each in result.obstacles]) == ("needs_approval", True)
 
 
 def test_a_judges_fail_counts_when_only_a_turns_context_differs(run):
@@ -317,18 +318,18 @@ def test_a_judges_fail_counts_when_only_a_turns_context_differs(run):
 
 
 def test_a_run_is_not_carried_on_after_conversations_are_switched_on(tmp_path):
-    keys = {"cases": [{"input": "Hi", "turns": ["Go on"]}], "system": repr, "checks": ["not_empty"], "folder": tmp_path}
+    keys = {"cases": [{"input": "Hi", "goal": "A refund"}], "system": repr, "checks": ["not_empty"], "folder": tmp_path}
+    keys["models"] = {"user": {"provider": "echo", "model": "echo"}}
     steelyard.run(steelyard.Suite(**keys, repeats=1))
-    with pytest.raises(SteelyardError, match="changed since: dataset"):
+    with pytest.raises(SteelyardError, match=r"changed since: .*dataset"):
         steelyard.run(steelyard.Suite(**keys, repeats=1, conversation={}), retry_errors=True)
 
 
-def test_a_misspelt_tool_is_still_warned_of_when_the_run_is_carried_on(tmp_path):
+def test_a_misspelt_tool_still_stops_the_build_when_the_run_is_carried_on(tmp_path):
     suite = steelyard.Suite(
         cases=[{"input": "Hi"}],
         system=lambda _: {"actions": ["refund"]},
         checks=[{"forbidden_action_absent": "refnd"}],
-        warnings={"fatal": ["unknown_tool"]},
         folder=tmp_path,
     )
-    assert [steelyard.run(suite, retry_errors=again).exit_code for again in (False, True)] == [1, 1]
+    assert [steelyard.run(suite, retry_errors=again).exit_code for again in (False, True)] == [3, 3]

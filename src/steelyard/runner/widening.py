@@ -21,6 +21,7 @@ _FINAL = {
     "critical_error",
     "lasting_error",
     "model_mismatch",
+    "cannot_fail",
     "judge_uncalibrated",
     "calibration_stale",
 }

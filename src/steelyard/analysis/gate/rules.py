@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from steelyard.analysis.document import CheckResult, Obstacle
+from steelyard.analysis.gate.guards import cannot_fail
 from steelyard.analysis.measures import EPSILON
 from steelyard.analysis.scores.cases import listed
 from steelyard.analysis.scores.metrics import deltas_of
@@ -137,7 +138,7 @@ def invalidities(run: Run, *, compared: bool) -> list[Obstacle]:
     """`compared` says whether a baseline gates any of the run's rates."""
     gating = {name: run.counts[name] for name, check in run.setup.checks.items() if not check.advisory}
     found = [*_unfinished(run), *_wrong_model(run), *_too_many_errors(run, gating)]
-    return found or list(_nothing_scored(run, gating, compared))
+    return found or list(_nothing_scored(run, gating, compared)) or list(cannot_fail(run))
 
 
 def _invalid(code: str, message: str, check: str | None = None) -> Obstacle:

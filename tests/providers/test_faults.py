@@ -232,3 +232,31 @@ def test_waiting_for_an_endpoint_that_lets_nothing_through_is_bounded():
 
     asyncio.run(run())
     assert len(attempts) == 1
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        Status(402, {"error": {"code": 402, "metadata": {"limit_source": "openrouter_in_flight_budget"}}}),
+        Status(200, {"choices": [{"finish_reason": "error", "error": {"code": 502, "message": "gone"}}]}),
+        Status(400, headers={"x-should-retry": "true"}),
+    ],
+    ids=["credit held by other calls", "a fault inside the choice", "the header asks for it"],
+)
+def test_a_fault_that_the_provider_calls_passing_is_retried(caller, fault):
+    assert caller.complete(in_turn(fault, "ok")).text == "ok"
+
+
+def test_a_fault_that_the_provider_calls_lasting_is_not_retried(caller, server):
+    assert "HTTP 500" in str(caller.fails(Status(500, headers={"x-should-retry": "false"})))
+    assert len(server.requests) == 1
+
+
+def test_a_part_that_is_not_understood_is_not_left_out_of_the_answer(caller):
+    reply = {"stop_reason": "end_turn", "content": [{"type": "text", "text": "Hi"}, {"type": "hologram"}]}
+    assert "`hologram`" in str(caller.fails(Status(200, reply), provider="anthropic"))
+
+
+def test_geminis_filter_counts_as_a_block(caller):
+    reply = {"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]}
+    assert "Blocked by the provider" in caller.complete(Status(200, reply), blocked="refusal").text

@@ -2,6 +2,7 @@ import genai_prices
 import pytest
 
 from steelyard.formats.parts import Tokens
+from steelyard.formats.replies import read_usage
 from steelyard.providers.cost import list_prices
 from support.llm import Answer
 
@@ -40,3 +41,21 @@ def test_a_deployment_is_priced_as_the_model_that_answered(caller):
 def test_the_estimate_is_that_of_the_price_list(model, prompt):
     usage = {"input_tokens": prompt, "output_tokens": 70, "cache_read_tokens": 900, "cache_write_tokens": 400}
     assert list_prices(model).cost(Tokens(prompt, 70, 900, 400)) == listed(model, **usage)
+
+
+def test_searches_and_long_lived_cache_writes_cost_what_the_list_says():
+    written = {"cache_creation_input_tokens": 3000, "cache_creation": {"ephemeral_1h_input_tokens": 2000}}
+    usage = {"input_tokens": 10, "output_tokens": 5, "server_tool_use": {"web_search_requests": 5}, **written}
+    counts = {"cache_write_tokens": 3000, "cache_write_1h_tokens": 2000, "web_searches": 5}
+    cost = list_prices("claude-sonnet-4-5").cost(read_usage({"usage": usage}))
+    assert cost == listed("claude-sonnet-4-5", input_tokens=3010, output_tokens=5, **counts)
+    items = [{"type": "web_search_call", "action": {"type": kind}} for kind in ("search", "open_page")]
+    cost = list_prices("gpt-4o").cost(read_usage({"usage": {"input_tokens": 10, "output_tokens": 5}, "output": items}))
+    assert cost == listed("gpt-4o", input_tokens=10, output_tokens=5, web_searches=1)
+
+
+@pytest.mark.parametrize("given", [5, 20_005])
+def test_langchains_cached_tokens_are_input_whether_inside_it_or_beside_it(given):
+    usage = {"input_tokens": given, "output_tokens": 10, "total_tokens": 20_015}
+    message = {"response_metadata": {}, "usage_metadata": usage | {"input_token_details": {"cache_read": 20_000}}}
+    assert read_usage(message) == Tokens(20_005, 10, 20_000)

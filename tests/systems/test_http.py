@@ -132,3 +132,17 @@ def test_a_case_cannot_add_a_header(tmp_path, user):
     output, requests, _ = ask(tmp_path, Status(200, "ok"), headers={"X-User": "{{ user }}"}, case={"user": user})
     assert "system.http.headers.X-User, which a header cannot hold" in output.error
     assert requests == []
+
+
+def test_a_path_with_several_matches_loses_none(tmp_path):
+    parts = [{"text": "Hm. ", "thought": True, "n": 1}, {"text": "Hel", "n": 2}, {"text": "lo", "n": 3}]
+    output, _, _ = ask(tmp_path, Status(200, {"parts": parts}), output="$.parts[*].text", tokens="$.parts[*].n")
+    assert (output.output, output.tokens) == ("Hello", 6)
+
+
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [({"error": "upstream timeout"}, "upstream timeout"), ({"type": "message", "stop_reason": "refusal"}, "`refusal`")],
+)
+def test_a_path_does_not_drop_what_says_that_the_reply_failed(tmp_path, more, cause):
+    assert cause in ask(tmp_path, Status(200, {"answer": "Sorry", **more}), output="$.answer")[0].error

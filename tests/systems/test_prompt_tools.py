@@ -40,3 +40,23 @@ def test_a_model_that_only_talks_fails_and_a_mistyped_tool_is_refused(tmp_path):
         assert run(tmp_path, server.options(), [AS_OPENAI]).failed == 1
         with pytest.raises(steelyard.SteelyardError, match="parameters"):
             run(tmp_path, server.options(), [{"name": "refund", "paramters": SCHEMA}])
+
+
+def test_what_only_anthropic_has_reaches_it_as_written(tmp_path):
+    tools = [{"type": "bash_20250124", "name": "bash"}, AS_ANTHROPIC | {"input_examples": [{"order": 7}]}]
+    with LlmServer(refund) as server:
+        run(tmp_path, server.options("anthropic"), tools)
+        assert server.requests[-1]["tools"] == tools
+        run(tmp_path, server.options(), tools[1:])
+        assert server.requests[-1]["tools"] == [AS_OPENAI]
+        with pytest.raises(steelyard.SteelyardError, match="needs `provider: anthropic`"):
+            run(tmp_path, server.options(), tools)
+
+
+def test_a_chat_logged_from_openai_reaches_anthropic_without_its_fields(tmp_path):
+    chat = [{"role": "assistant", "content": "Which?"}, {"role": "user", "content": "7"}]
+    logged = [chat[0] | {"refusal": None, "annotations": [], "tool_calls": None}, chat[1] | {"name": "ann"}]
+    with LlmServer("ok") as server:
+        keys = {"models": {"main": server.options("anthropic")}, "system": {"prompt": {}}, "checks": ["not_empty"]}
+        steelyard.run(steelyard.Suite(cases=[{"input": logged}], folder=tmp_path, repeats=1, **keys))
+    assert server.requests[0]["messages"] == chat

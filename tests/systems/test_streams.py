@@ -13,6 +13,9 @@ from support.suites import outputs_of, suite_in
 HI = {"delta": "Hi"}
 CHAT = {"choices": [{"delta": {"content": "Hi"}, "finish_reason": None}]}
 
+TEXT = {"type": "text-delta", "id": "t", "delta": "Hi"}
+COMMENTARY = {"type": "response.output_item.added", "item": {"id": "m", "phase": "commentary"}}
+
 
 def sse(*events):
     return "".join(f"data: {event if isinstance(event, str) else json.dumps(event)}\n\n" for event in events)
@@ -35,6 +38,12 @@ def ask(folder, body, **http):
         (sse("H", "i") + 'event: sources\ndata: {"n": 1}\n\n' + sse("END"), {"output": None, "done": "END"}),
         (sse({"type": "response.reasoning_summary_text.delta", "delta": "Hm"}, HI), {}),
         (sse({"type": "TOOL_CALL_ARGS", "delta": "{}"}, {"type": "STATE_DELTA", "delta": [{}]}, HI), {}),
+        (sse(COMMENTARY, {"item_id": "m", "delta": "Checking. "}, HI), {}),
+        (sse({"parts": [{"text": "Hm", "thought": True}, {"text": "Hi"}]}), {"output": "$.parts[*].text"}),
+        (sse({"event": "message", "delta": "Rude"}, {"event": "message_replace", "delta": "Hi"}), {}),
+        (sse(HI, "[DONE]", {"delta": " again"}, {"error": "late"}) + "data: {", {}),
+        (sse({"type": "start"}, {"type": "token", "delta": "Hi"}), {}),
+        (sse({"type": "start"}, TEXT, {"type": "docs", "docs": ["x"]}, {"type": "finish"}), {"context": "$.docs"}),
     ],
 )
 def test_the_pieces_are_joined(tmp_path, body, http):
@@ -89,6 +98,13 @@ def test_other_fields_come_from_any_event(tmp_path):
         (sse(HI, {"response": {"incomplete_details": {"reason": "content_filter"}}}), {}, "`content_filter`"),
         (sse({"delta": {"stop_reason": "max_tokens"}}), {"output": "$.delta.text"}, "reason `max_tokens`"),
         ('{"delta": "Hi", "done": true, "done_reason": "length"}', {"stream": "jsonl"}, "reason `length`"),
+        (sse({"type": "start"}, TEXT, "[DONE]"), {}, "without `finish`"),
+        (sse(TEXT, {"type": "finish", "finishReason": "content-filter"}), {}, "`content_filter`"),
+        (sse(HI, {"candidates": [{"finishReason": "NEW_REASON"}]}), {}, "`new_reason`"),
+        (sse(HI, {"promptFeedback": {"blockReason": "SAFETY"}}), {}, "blocked"),
+        (sse({"type": "start"}, TEXT, {"type": "retract", "id": "t"}, {"type": "finish"}), {}, "`retract`"),
+        (sse({"type": "message_start"}, HI, {"type": "message_stop"}, {"type": "message_start"}), {}, "message_stop"),
+        (sse({"messageStart": {}}, HI, {"throttlingException": {"message": "slow"}}), {}, "reported an error"),
         (sse(HI), {"stream": None}, "add `stream: sse`"),
     ],
 )
@@ -102,6 +118,20 @@ def test_a_connection_that_breaks_between_events_is_an_error(tmp_path):
         output = outputs_of(steelyard.run(suite_in(tmp_path, cases=[{"id": "a", "input": "q"}], system=system)))["a"]
     assert output.error
     assert output.output is None
+
+
+def test_a_stream_ends_at_its_done_although_the_connection_stays_open(tmp_path):
+    with LlmServer(Status(200, sse(HI, "[DONE]"), {"content-length": 9999})) as server:
+        system = {"http": {"url": server.url, "stream": "sse", "output": "$.delta"}, "timeout": 5}
+        output = outputs_of(steelyard.run(suite_in(tmp_path, cases=[{"id": "a", "input": "q"}], system=system)))["a"]
+    assert (output.output, output.error) == ("Hi", None)
+
+
+def test_a_line_end_may_be_split_between_chunks():
+    stream, body = Stream("sse", None, str), b'data: {"a":\r\ndata: 1}\r\n\r\n'
+    for byte in body:
+        stream.arrived(bytes([byte]))
+    assert [event.value for event in stream.events(body)] == [{"a": 1}]
 
 
 def test_an_event_is_timed_by_the_chunk_that_completes_it(monkeypatch):

@@ -88,3 +88,9 @@ def test_spans_that_may_be_incomplete_are_an_error(project, body, message):
 def test_a_mistaken_trace_key_is_explained(project):
     with pytest.raises(steelyard.SteelyardError, match="write `trace: otel`"):
         outputs(project, [], trace=True)
+
+
+def test_a_returned_transcript_does_not_hide_the_traced_calls(project):
+    told = "{'role': 'assistant', 'content': 'ok', 'tool_calls': [{'name': 'find'}, {'name': 'untraced'}]}"
+    for output in outputs(project, ["use('find')", "use('refund')", f"return {{'messages': [{told}]}}"]):
+        assert [action["name"] for action in output.actions] == ["find", "refund", "untraced"]

@@ -108,14 +108,15 @@ def unread_call(met: str) -> Message:
     return UNREAD_CALL | {"unread": met}
 
 
-def refuse_unread(action: str | Message) -> None:
-    """Raise SampleError for an entry of `actions` that stands for something that was not understood."""
-    if isinstance(action, dict) and action.items() >= UNREAD_CALL.items():
-        met = action.get("unread") or "a turn's `messages`"
-        raise SampleError(
-            f"the tool calls are not known, because this could not be read: {met}. "
-            "Record them in a form that the manual lists, or give `actions` yourself"
-        )
+def refuse_unread(*actions: str | Message) -> None:
+    """Raise SampleError if one of these entries of `actions` stands for something that was not understood."""
+    for action in actions:
+        if isinstance(action, dict) and action.items() >= UNREAD_CALL.items():
+            met = action.get("unread") or "a turn's `messages`"
+            raise SampleError(
+                f"the tool calls are not known, because this could not be read: {met}. "
+                "Record them in a form that the manual lists, or give `actions` yourself"
+            )
 
 
 def last_answer(steps: Sequence[Step]) -> str:

@@ -9,16 +9,17 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 from steelyard.checks.returned import read_returned
 from steelyard.checks.values import parse_json
 from steelyard.core.calls import Call
 from steelyard.core.case import Case
 from steelyard.core.errors import SampleError, describe_with_place
+from steelyard.core.messages import refuse_unread
 from steelyard.core.output import Output, read_output
 from steelyard.core.verdict import Verdict
 from steelyard.providers.replies import REPLY_BYTES, too_large
@@ -57,7 +58,23 @@ async def call_check(function: Callable[..., Any], case: Case, output: Output, a
     if output.json is None and output.output is not None:
         with suppress(ValueError, SampleError):  # most answers are not JSON
             output = replace(output, json=parse_json(output.output))
+    try:
+        refuse_unread(*output.actions or ())
+    except SampleError as error:  # only a check that reads them is to fail
+        vars(output := copy(output))["actions"] = _Unknown(error)
     return read_returned(await _call(partial(function, **deepcopy(args)), case, output))
+
+
+class _Unknown:
+    """Stands for a list that is not known, and raises when it is read."""
+
+    def __init__(self, error: SampleError) -> None:
+        self._error = error
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise self._error
+
+    __iter__ = __len__ = __getitem__ = __contains__ = __eq__ = __str__ = _refuse
 
 
 async def _call(function: Callable[..., Any], *arguments: object) -> object:

@@ -40,6 +40,9 @@ nav:
       - Get cases:
           - recipes/growing.md
           - recipes/promptfoo.md
+      - Ask people:
+          - recipes/failures.md
+          - recipes/spot-check.md
       - Find a cause, or choose:
           - recipes/blame.md
           - recipes/experiments.md
@@ -89,5 +92,6 @@ nav:
       - method/fixed-repeats.md
       - method/checks.md
       - method/causes.md
+      - method/true-rates.md
       - method/speed.md
   - architecture.md

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from steelyard.api.baselines import accept
     from steelyard.api.calibrate import calibrate
+    from steelyard.api.estimate import estimate
     from steelyard.api.history import compare, load_result
     from steelyard.api.lab import run_lab
     from steelyard.api.pairwise import pairwise
@@ -37,6 +38,7 @@ __all__ = [
     "averify",
     "calibrate",
     "compare",
+    "estimate",
     "load_result",
     "pairwise",
     "record_call",
@@ -49,6 +51,7 @@ __all__ = [
 _HOMES = {
     "api.baselines": ("accept",),
     "api.calibrate": ("calibrate",),
+    "api.estimate": ("estimate",),
     "api.history": ("compare", "load_result"),
     "api.lab": ("run_lab",),
     "api.pairwise": ("pairwise",),

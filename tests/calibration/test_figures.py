@@ -6,7 +6,6 @@ import pytest
 from steelyard.analysis.calibration.agreement import Judged, measure, provenance
 from steelyard.core.verdict import Verdict
 from steelyard.stats.agreement import kappa, kappa_interval
-from steelyard.stats.correction import Share, beats_chance, corrected_rate
 
 QUALITIES = [(0.95, 0.95), (0.9, 0.8), (0.75, 0.9), (0.7, 0.7), (0.99, 0.6)]
 
@@ -26,31 +25,6 @@ def test_the_figures_agree_with_scikit_learn():
         assert found.best_constant == pytest.approx(max(labels.mean(), 1 - labels.mean()))
         assert [*vars(found.confusion).values()] == [*confusion_matrix(labels, said, labels=[True, False]).flat]
         assert all(low <= getattr(found, name) <= high for name, (low, high) in found.intervals.items())
-
-
-@pytest.mark.parametrize("balanced", [False, True], ids=["labels drawn like the run", "half of them passes"])
-def test_the_corrected_interval_covers_the_truth_with_50_cases_and_100_labels(balanced):
-    random = np.random.default_rng(0)
-    for truth, (tpr, tnr) in itertools.product((0.1, 0.3, 0.5, 0.7, 0.9, 0.97), QUALITIES):
-        good = np.clip(random.binomial(100, 0.5 if balanced else truth, 1000), 1, 99)
-        seen = random.binomial(50, truth * tpr + (1 - truth) * (1 - tnr), 1000)
-        trials = [
-            corrected_rate(Share(passes / 50, 50), *judge)
-            for passes, n, hits, catches in np.transpose(
-                [seen, good, random.binomial(good, tpr), random.binomial(100 - good, tnr)]
-            ).tolist()
-            if beats_chance(*(judge := (Share(hits / n, n), Share(catches / (100 - n), 100 - n))))
-        ]
-        covered = [found is not None and found[1][0] <= truth <= found[1][1] for found in trials]
-        assert np.mean(covered) >= 0.93, (truth, tpr, tnr)
-        if balanced and (tpr, tnr) == QUALITIES[0]:  # not by being too wide to say anything
-            assert len(trials) == 1000
-            assert np.mean([high - low for _, (low, high) in filter(None, trials)]) < 0.37
-
-
-def test_a_judge_that_guesses_is_seldom_taken_for_better_than_chance():
-    guesses = np.random.default_rng(0).binomial(50, [0.8, 0.2], (2000, 2))
-    assert np.mean([beats_chance(Share(hits / 50, 50), Share(caught / 50, 50)) for hits, caught in guesses]) < 0.035
 
 
 @pytest.mark.parametrize(("good", "tpr", "tnr"), [(0.5, 0.9, 0.8), (0.8, 0.97, 0.97), (0.8, 0.7, 0.7)])

@@ -17,43 +17,50 @@ def concerns(result):
     return [each.code for each in result.warnings if "calibrat" in each.code]
 
 
+def of_the_run(labels, passes=35):
+    """Labels on the outputs of `judging.run`, by the number of the case."""
+    return [
+        {"id": f"c{n}", "input": f"q{n}", "output": f"{'fine' if n < passes else 'GRR'} {n}", "label": label}
+        for n, label in labels.items()
+    ]
+
+
 def test_every_report_shows_the_calibration_and_the_corrected_rate(judging, project):
-    judging.calibrate(table(45, 5, 10, 40, labelled_by="model:big"))
+    rows = of_the_run({n: n > 0 for n in range(7)} | dict.fromkeys(range(35, 45), False))
+    judging.calibrate([row | {"labelled_by": "model:big"} for row in rows])
     result = judging.run(passes=35, fails=15)
     check = result.checks["polite"]
-    assert (check.rate, check.calibration.corrected_rate) == pytest.approx((0.7, (0.7 + 0.8 - 1) / (0.9 + 0.8 - 1)))
+    assert (check.rate, check.calibration.corrected_rate) == pytest.approx((0.7, 0.7 * 6 / 7))
     low, high = check.calibration.corrected_interval
-    assert low < check.interval[0] and check.interval[1] < high
+    assert 0.3 < low < 0.6 < high < 0.75
     assert concerns(result) == []
     assert steelyard.compare(result, result).checks["polite"].calibration == check.calibration
     assert steelyard.load_result().checks["polite"].calibration == check.calibration
 
     done = project.cli("run", "--outputs", "out.jsonl", "--markdown", "r.md", "--html", "r.html", "--junit", "r.xml")
     for report in (done.text, *((project.folder / name).read_text() for name in ("r.md", "r.html", "r.xml"))):
-        assert "71.4%" in report and "model-labelled" in report.replace("\\", "")
+        assert "60.0%" in report and "model-labelled" in report.replace("\\", "")
 
 
-def test_the_gate_uses_the_raw_rate(judging):
+def test_a_floor_is_held_to_the_judges_rate(judging):
     judging.suite(judge={"min_rate": 0.71})
-    judging.calibrate(table(45, 5, 10, 40))
+    judging.calibrate(of_the_run(dict.fromkeys(range(50), True)))
     assert judging.run(passes=35, fails=15).decision == "failed"
 
 
 def test_a_negated_check_is_corrected_the_other_way_round(judging):
     judging.suite(judge={"negate": True})
-    assert judging.calibrate(table(45, 5, 10, 40)).tpr == 0.9
-    assert judging.run(passes=35, fails=15).checks["polite"].calibration.corrected_rate == pytest.approx(1 - 5 / 7)
+    judging.calibrate(of_the_run({n: n < 40 for n in range(50)}))
+    result = judging.run(passes=35, fails=15)
+    for found in (result, steelyard.compare(result, result)):
+        assert found.checks["polite"].calibration.corrected_interval == pytest.approx((0.2, 0.2))
 
 
-@pytest.mark.parametrize(
-    ("labels", "why"),
-    [((6, 4, 5, 5), "no better than chance"), ((9, 1, 0, 0), "both passes and fails"), ((25, 25, 0, 50), "unlike")],
-)
-def test_the_correction_is_refused_where_it_would_mislead(judging, labels, why):
-    judging.calibrate(table(*labels))
+def test_labels_on_other_outputs_correct_nothing(judging):
+    judging.calibrate(table(45, 5, 10, 40))
     result = judging.run(passes=40, fails=0)
     assert result.checks["polite"].calibration.corrected_rate is None
-    assert why in " ".join(str(result).split())
+    assert "none of this run's outputs is labelled" in " ".join(str(result).split())
 
 
 def test_a_calibration_goes_stale_with_the_criterion_and_not_with_placement(judging):

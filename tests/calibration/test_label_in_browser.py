@@ -7,6 +7,7 @@ import pytest
 
 import steelyard
 from support.browser import chromium, tab  # noqa: F401
+from support.judged import answers, is_good
 from support.project import COMMAND
 
 pytestmark = pytest.mark.heavy
@@ -16,9 +17,9 @@ LAPTOP, PHONE = {"width": 1280, "height": 720}, {"width": 390, "height": 760}
 
 
 @contextmanager
-def labelling(project, page, by="ann"):
+def labelling(project, page, by="ann", options=("--check", "polite")):
     """Ends by killing the command, as a crash would."""
-    command = [*COMMAND, "label", "--check", "polite", "--by", by, "--no-browser"]
+    command = [*COMMAND, "label", *options, "--by", by, "--no-browser"]
     with subprocess.Popen(command, cwd=project.folder, stdout=subprocess.PIPE, text=True) as process:
         try:
             page.goto(address := process.stdout.readline().split()[-1])
@@ -154,3 +155,107 @@ def test_on_a_phone_no_label_is_given_unseen_or_by_closing_the_keyboard(judging,
         page.wait_for_timeout(400)
         assert press(page, "p") == first
         assert saved(project) == [(first, True, "ann")]
+
+
+def written(project, name="polite"):
+    path = project.folder / "labels" / f"{name}.jsonl"
+    rows = map(json.loads, path.read_text(encoding="utf-8").splitlines() if path.exists() else ())
+    return [(row["id"], row["label"], row.get("label_note"), row.get("label_kind")) for row in rows]
+
+
+def fits(page):
+    """Whether the page needs no sideways scrolling, and every answer's button is on screen."""
+    size, boxes = page.viewport_size, (each.bounding_box() for each in page.locator("#buttons button:visible").all())
+    inside = all(
+        box["x"] + box["width"] <= size["width"] and box["y"] + box["height"] <= size["height"] for box in boxes
+    )
+    return inside and page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+@pytest.mark.parametrize("pause", [0, 120, 450], ids=["pasted", "typed", "first letters far apart"])
+def test_a_note_that_is_just_typed_runs_no_shortcut_and_undo_gives_it_back(judging, project, tab, pause):  # noqa: F811
+    judging.run(passes=3, fails=0)
+    with labelling(project, page := tab.page):
+        first = in_view(page)
+        page.keyboard.type("pr", delay=pause)
+        page.keyboard.type("ice is wrong")
+        in_view(page)
+        assert page.locator("#note").input_value() == "price is wrong"
+        assert (in_view(page), written(project)) == (first, [])
+        press(page, "Enter")
+        assert written(project) == [(first, False, "price is wrong", None)]
+        press(page, "u")
+        assert (in_view(page), page.locator("#note").input_value(), written(project)) == (first, "price is wrong", [])
+    assert not tab.errors
+
+
+@pytest.mark.parametrize("size", [LAPTOP, PHONE], ids=["laptop", "phone"])
+def test_a_kind_is_typed_once_and_then_offered(judging, project, tab, size):  # noqa: F811
+    judging.suite(checks=["not_empty"])
+    judging.run(passes=4, fails=0)
+    tab.page.set_viewport_size(size)
+    with labelling(project, page := tab.page, options=()):
+        in_view(page)
+        page.keyboard.type("says 9\n" + MARKUP[:30])
+        first = press(page, "Enter")
+        page.locator("#kinds button").click()
+        second = in_view(page)
+        page.locator("#fail").click()
+        press(page, "1")
+        third = press(page, "f")
+        press(page, "1")
+        assert fits(page)
+        fourth = press(page, "p")
+        assert written(project, "failures") == [
+            (first, False, "says 9", MARKUP[:30]),
+            *((each, False, None, MARKUP[:30]) for each in (second, third)),
+            (fourth, True, None, None),
+        ]
+    assert not tab.errors
+
+
+def test_a_spot_check_narrows_until_it_says_stop_and_turns_the_run_red(judging, project, tab):  # noqa: F811
+    steelyard.accept(judging.run_of("old", answers("old")), by="ann", reason="first")
+    assert judging.run_of("new", answers("new", sly=40)).decision == "pass"
+    command = [*COMMAND, "label", "--check", "polite", "--against", "baseline", "--by", "ann", "--no-browser"]
+    (page := tab.page).set_viewport_size(LAPTOP)
+    with subprocess.Popen(command, cwd=project.folder, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            page.goto(process.stdout.readline().split()[-1])
+            widths = []
+            while in_view(page) and "You can stop" not in page.locator("#advice").text_content():
+                widths.append(page.locator("#range").bounding_box()["width"])
+                a, b = (is_good(page.locator(f"{side} .output .text").text_content()) for side in ("#answer", "#other"))
+                press(page, "p" if a and b else "a" if a else "b")
+            assert fits(page) and len(widths) == 20 and widths[-1] < widths[0] / 2
+            assert "A clear fall" in page.locator("#advice").text_content()
+        finally:
+            process.terminate()
+        assert "Regression: polite.people fell" in process.stdout.read()
+    assert (steelyard.load_result().decision, tab.errors) == ("regression", [])
+
+
+def test_on_a_phone_a_pair_is_not_answered_before_its_second_output_was_seen(judging, project, tab):  # noqa: F811
+    for model in ("old", "new"):
+        judging.run_of(model, [f"A long {model} answer.\n" * 40])
+    tab.page.set_viewport_size(PHONE)
+    with labelling(project, page := tab.page, options=("--check", "polite", "--against", "previous")):
+        press(page, "p")
+        assert fits(page) and written(project) == []
+        assert 0 < page.locator("#other .output").bounding_box()["y"] < page.locator("footer").bounding_box()["y"]
+        press(page, "a")
+        assert [label for _, label, _, _ in written(project)] == [True, False]
+
+
+def test_on_a_phone_a_chat_is_laid_out_turn_by_turn_for_a_judge_of_the_last_answer(judging, project, tab):  # noqa: F811
+    judging.suite(checks=["answers"])
+    chat = [{"role": ("user", "assistant")[n % 2], "content": f"Turn {n}. " * 12} for n in range(9)]
+    project.jsonl("cases.jsonl", [{"id": "a", "input": chat}])
+    project.jsonl("out.jsonl", [{"id": "a", "output": "The last word."}])
+    steelyard.run(outputs="out.jsonl")
+    tab.page.set_viewport_size(PHONE)
+    with labelling(project, page := tab.page, options=("--check", "answers")):
+        in_view(page)
+        assert page.locator(".chat .text").count() == 9
+        assert page.locator(".chat").evaluate("card => card.scrollHeight <= card.clientHeight")
+        assert 0 < page.locator(".output .text").bounding_box()["y"] < page.locator("footer").bounding_box()["y"]

@@ -21,6 +21,7 @@ TRANSCRIPT = [
     {"role": "tool", "tool_call_id": "1", "content": "done"},
     {"role": "assistant", "content": "Refunded."},
 ]
+CHAT = [TRANSCRIPT[0], {"role": "assistant", "content": "Which order?"}, {"role": "user", "content": "Seven."}]
 
 
 def sitting(by, labels=None, **sharing):
@@ -164,3 +165,40 @@ def test_a_transcript_is_shown_saved_and_judged_again_whole(judging, project):
     [found] = steelyard.calibrate(check="polite", cache=False).disagreements
     assert (found.verdict, found.output, found.transcript[1]) == (False, "Refunded.", "assistant: GRR, wait.")
     assert sitting("ann").current is None
+
+
+def test_the_last_answer_of_two_commands_under_one_name_is_the_one_in_the_file(judging):
+    judging.run(passes=1, fails=0)
+    sitting("ann").answer(False, "curt")
+    first, second = sitting("ann"), sitting("ann")
+    first.undo()
+    second.undo()
+    assert first.view()["typed"]["note"] == "curt"
+    first.answer(False)
+    second.answer(True)
+    assert [row["label"] for row in rows()] == [second.view()["last"]["label"]] == [True]
+
+
+def test_settling_needs_neither_the_run_nor_one_file(judging):
+    judging.run(passes=2, fails=0)
+    finish(sitting("ann", "ann.jsonl", overlap=1))
+    finish(sitting("bob", "bob.jsonl", overlap=1), passes=False)
+    judging.run(passes=0, fails=2)
+    files, bobs = [Path("ann.jsonl"), Path("bob.jsonl")], rows("bob.jsonl")
+    queue = start_labelling(".", check="polite", labels=files, by="cy", settles=True)
+    assert queue.view()["parts"]["output"][0].startswith("fine")
+    finish(queue)
+    assert (steelyard.calibrate(check="polite", labels=files).to_settle, rows("bob.jsonl")) == ([], bobs)
+
+
+@pytest.mark.parametrize(
+    "recorded", [{"output": "Refunded."}, {"messages": [*TRANSCRIPT[:1], *CHAT[1:], TRANSCRIPT[-1]]}]
+)
+def test_a_judge_of_the_last_answer_shows_the_chat_before_it_as_turns(judging, project, recorded):
+    judging.suite(checks=["answers"])
+    project.jsonl("cases.jsonl", [{"id": "a", "input": CHAT}])
+    project.jsonl("out.jsonl", [{"id": "a", **recorded}])
+    steelyard.run(outputs="out.jsonl")
+    view = start_labelling(".", check="answers", by="ann").view()
+    assert [(turn["kind"], turn["body"]) for turn in view["chat"]] == [(one["role"], one["content"]) for one in CHAT]
+    assert view["parts"] == {"output": ["Refunded."]}

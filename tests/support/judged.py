@@ -38,3 +38,27 @@ class Judging:
     @property
     def saved(self):
         return self.project.folder / "calibrations" / "polite.json"
+
+    def run_of(self, model, outputs, **options):
+        """A run on these outputs, by a system that names this model."""
+        self.project.jsonl("cases.jsonl", [{"id": f"c{n}", "input": f"q{n}"} for n in range(len(outputs))])
+        rows = [{"id": f"c{n}", "output": text, "model": model} for n, text in enumerate(outputs)]
+        self.project.jsonl("out.jsonl", rows)
+        return steelyard.run(outputs="out.jsonl", **options)
+
+
+def answers(style, count=60, sly=0):
+    """Outputs that the judge passes. People fail the first `sly` of them."""
+    return [f"{style} {'sly' if n < sly else 'fine'} {n}" for n in range(count)]
+
+
+def labels_on(outputs, numbers=None):
+    """What people say: an output is bad if it growls or is sly."""
+    return [
+        {"id": f"c{n}", "input": f"q{n}", "output": outputs[n], "label": is_good(outputs[n])}
+        for n in (range(len(outputs)) if numbers is None else numbers)
+    ]
+
+
+def is_good(output):
+    return "GRR" not in output and "sly" not in output

@@ -1,8 +1,10 @@
 """From a run, and the runs that it must live up to, to the result document."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from steelyard.analysis.calibration.calibrated import CalibratedJudges, Calibration
+from steelyard.analysis.calibration.people import RunLabels, peoples_differences
 from steelyard.analysis.changes import many_changes
 from steelyard.analysis.document import (
     MEAN_ERROR,
@@ -43,22 +45,26 @@ _NOTHING_COMPARED = Obstacle(
 
 
 def assess(
-    run: Run, references: References = _NO_REFERENCES, calibrations: Mapping[str, Calibration] | None = None
+    run: Run,
+    references: References = _NO_REFERENCES,
+    calibrations: Mapping[str, Calibration] | None = None,
+    labels: Mapping[str, RunLabels] | None = None,
 ) -> Document:
     """Work out every figure of the run, then its warnings, then the decision.
 
-    With `calibrations`, each judge is held against its own.
+    With `calibrations`, each judge is held against its own. `labels` are what people said of the outputs, by judge.
     """
     checks = summarise_checks(run)
     warnings, obstacles = [*run.warnings, *references.warnings], []
     if calibrations is not None:
-        judges = CalibratedJudges(run, calibrations)
+        judges = CalibratedJudges(run, calibrations, labels or {})
         checks = judges.noted(checks)
         warnings, obstacles = [*warnings, *judges.warnings()], judges.obstacles()
     baseline = references.runs[0].run if references.runs else None
     gated, held_to, flaky_judges = with_steady_judges(run, references.runs)
     gated_checks = checks if gated is run else summarise_checks(gated)
     against = [compare(each, gated, None if place else references.moved_from) for place, each in enumerate(held_to)]
+    against = [_with_spot_checks(each, run, labels or {}) for each in against]
     comparison = against[0].comparison if against else None
     regressions = _gating(against, "regression")
     regressed = {(difference.check, difference.tag) for difference in regressions}
@@ -145,6 +151,13 @@ def assess(
         latency=latency_of(run),
         per_sample=per_sample(run),
     )
+
+
+def _with_spot_checks(compared: Compared, run: Run, labels: Mapping[str, RunLabels]) -> Compared:
+    """Add the changes that people saw since that reference to the measured ones, to be gated like them."""
+    comparison = compared.comparison
+    differences = [*comparison.differences, *peoples_differences(run, comparison.run_id, labels)]
+    return replace(compared, comparison=replace(comparison, differences=differences))
 
 
 def _caveats(run: Run) -> Iterator[str]:

@@ -269,6 +269,18 @@ def rate_of(check: str, checks: Collection[str]) -> str:
     return unused_name(f"{check}.rate", checks)
 
 
+def people_of(check: str, checks: Collection[str]) -> str:
+    """The name under which people's labels on a judge's criterion are gated."""
+    return unused_name(f"{check}.people", checks)
+
+
+def seen_by_people(document: Document) -> dict[str, Difference]:
+    """By judge, the falls that people's labels show, if the decision rests on no other drop."""
+    judges = {people_of(name, document.checks): name for name, check in document.checks.items() if check.judge}
+    drops = document.regressions or document.inconclusive
+    return {judges[each.check]: each for each in drops} if all(each.check in judges for each in drops) else {}
+
+
 def to_json(document: Document) -> dict[str, Any]:
     fields: dict[str, Any] = to_jsonable_python(document, inf_nan_mode="null")
     if document.score is None:

@@ -47,11 +47,17 @@ async def evaluate(plan: Plan, attempts: Source, database: Database | None = Non
 def decide(run: Run, references: References, suite: Plan | Home) -> Document:
     """Work out the run's figures and its decision. Nothing is stored, and nothing is called.
 
-    `suite` is the plan that the run was made from or, for a stored run, the suite's home. It has the calibrations.
+    `suite` is the plan that the run was made from or, for a stored run, the suite's home. The calibrations and
+    people's labels are kept there.
     """
     home = suite.home if isinstance(suite, Plan) else suite
     judges = [name for name, check in run.setup.checks.items() if check.judge]
-    return assess(run, restated(references, run, suite), read_calibrations(home, judges))
+    references, calibrations = restated(references, run, suite), read_calibrations(home, judges)
+    if not judges:
+        return assess(run, references, calibrations)
+    from steelyard.calibration.run_labels import labels_of_run  # slow to import
+
+    return assess(run, references, calibrations, labels_of_run(run, references.runs, suite, calibrations))
 
 
 def refuse_damaged_calibrations(plan: Plan) -> None:

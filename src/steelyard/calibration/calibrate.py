@@ -23,7 +23,7 @@ from steelyard.analysis.calibration.result import (
 )
 from steelyard.calibration.file import calibration_path, read_calibrations, write_calibration
 from steelyard.calibration.judge import Judge, JudgeOptions
-from steelyard.calibration.labels import Label, Recorded, default_labels, is_disputed, labeller, read_labels
+from steelyard.calibration.labels import Label, Recorded, consensus, default_labels, is_disputed, labeller, read_labels
 from steelyard.config.neighbours import neighbours
 from steelyard.core.case import as_text
 from steelyard.core.errors import InputError, SteelyardError, describe
@@ -66,9 +66,7 @@ class Labelled:
     @property
     def passes(self) -> float:
         """The label that settles it, or the majority's. A tie is a half: leaving it out would flatter the judge."""
-        deciding = [label.passes for label in self.labels if label.settles] or self.votes
-        lead = 2 * sum(deciding) - len(deciding)
-        return float(lead > 0) if lead else 0.5
+        return consensus(self.labels)
 
     def for_judge(self, judge: Judge) -> Label:
         """The label whose recorded verdict is of most use."""
@@ -115,6 +113,7 @@ async def measure_judge(judge: Judge, options: CalibrateOptions, progress: Progr
             negated=check.negate,
             confusion=result.confusion,
             labelled_by=result.labelled_by,
+            labels=[Path(os.path.relpath(path, home.folder)).as_posix() for path in _paths(judge, options)],
         )
         write_calibration(path := calibration_path(home, check.name), calibration)
         file = os.path.relpath(path)
@@ -139,10 +138,14 @@ def _refuse_other_suites_calibration(judge: Judge, kept: Calibration) -> None:
             )
 
 
+def _paths(judge: Judge, options: CalibrateOptions) -> list[Path]:
+    named = options.labels or default_labels(judge.loaded.home, judge.check.name)
+    return list(dict.fromkeys(path.absolute() for path in (named if isinstance(named, list) else [named])))
+
+
 def _labels(judge: Judge, options: CalibrateOptions) -> tuple[list[Labelled], Counter[str]]:
     """The outputs to measure on, and how many labels were left out for each reason."""
-    named = options.labels or default_labels(judge.loaded.home, judge.check.name)
-    paths = list(dict.fromkeys(path.absolute() for path in (named if isinstance(named, list) else [named])))
+    paths = _paths(judge, options)
     path = paths[0]
     if not options.labels and not path.exists():
         raise InputError(fault(path, None, "no such file. Make it with `steelyard label`, or give --labels."))

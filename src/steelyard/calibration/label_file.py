@@ -3,15 +3,15 @@
 import errno
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from steelyard.calibration.labels import Label, read_labels
+from steelyard.calibration.labels import Label, file_labels, labeller, read_labels
 from steelyard.config.judges import JudgeCheck
-from steelyard.core.errors import InputError
+from steelyard.core.errors import InputError, SteelyardError
 from steelyard.core.hashes import short_digest
 from steelyard.datasets.attachments import Attacher
 from steelyard.files.text import fault, reading, write_text
@@ -20,10 +20,13 @@ _PATIENCE = 10  # seconds
 
 
 class LabelFile:
-    def __init__(self, path: Path, check: JudgeCheck, attacher: Attacher) -> None:
+    """The first of `paths` takes the new labels. The others are only read."""
+
+    def __init__(self, paths: Sequence[Path], check: JudgeCheck, attacher: Attacher) -> None:
+        path = paths[0]
         if path.suffix.lower() != ".jsonl":
             raise InputError(fault(path, None, "cannot take new labels, which are saved a line each. Name a .jsonl."))
-        self.path, self._check, self._attacher = path, check, attacher
+        self.path, self._others, self._check, self._attacher = path, paths[1:], check, attacher
         # Beside the file, since those who share it may not share anything else.
         self._locks = path.resolve().with_name(f".{path.resolve().name}.locks")
         self._version: object = None
@@ -31,36 +34,43 @@ class LabelFile:
         self._reserved: BaseFileLock | None = None
 
     def labels(self) -> dict[str, list[Label]]:
-        """What the file holds now, by the output's key."""
-        if self._version != self._stamp():
+        """What the files hold now, by the output's key. It is the same object until one of them changes."""
+        if self._version != self._stamps():
             with self._alone():
                 self._read()
         return self._labels
 
-    def add(self, label: Label) -> None:
-        """Appended, not rewritten, so that what other programs add to the file meanwhile stays."""
+    def holds(self, label: Label) -> bool:
+        """Whether a label was read from the file that can be changed."""
+        return label.place is not None and label.place.file == fault(self.path, None, "").file
+
+    def add(self, label: Label) -> Label | None:
+        """Save a label in the place of its labeller's earlier one for that output, and return that one."""
+        line = json.dumps(label.to_json(), ensure_ascii=False)
         with self._alone():
-            if self._find(label):
-                return  # they answered in another window
-            with self.path.open("a+b", buffering=0) as file:
-                size = file.seek(0, os.SEEK_END)
-                file.seek(max(size - 1, 0))
-                line = json.dumps(label.to_json(), ensure_ascii=False)
-                data = b"\n" * (file.read(1) not in (b"", b"\n")) + line.encode() + b"\n"
-                if file.write(data) != len(data):
-                    file.truncate(size)
-                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-                os.fsync(file.fileno())
+            if (earlier := self._find(label)) is None:
+                self._append(line)
+            elif labeller(earlier.by) != labeller(label.by):
+                raise SteelyardError(f"Not saved: {earlier.by} has settled this one meanwhile. Skip it.")
+            elif not self.holds(earlier):
+                raise SteelyardError(f"Not saved: you labelled this one in {earlier.place}change it there, or skip it.")
+            else:
+                self._replace(label, line)
+        return earlier
 
     def remove(self, label: Label) -> None:
-        """Every other byte stays."""
         with self._alone():
-            while found := self._find(label):  # joined files may hold it twice
-                assert found.place and found.place.line
-                with reading(self.path):
-                    lines = self.path.read_bytes().decode().split("\n")
-                del lines[found.place.line - 1]
-                write_text(self.path.resolve(), "\n".join(lines))
+            self._replace(label, None)
+
+    def set_kinds(self, kinds: Sequence[tuple[Label, str]]) -> None:
+        """Give each of these labels its kind of failure, and leave its other fields as they are."""
+        with self._alone():
+            lines = self._lines()
+            for label, kind in kinds:
+                if (found := self._find(label)) and self.holds(found) and found.place and found.place.line:
+                    fields = json.loads(lines[found.place.line - 1].removeprefix("\ufeff"))
+                    lines[found.place.line - 1] = json.dumps(fields | {"label_kind": kind}, ensure_ascii=False)
+            write_text(self.path.resolve(), "\n".join(lines))
 
     def reserve(self, *name: str) -> bool:
         """Keeps other labellers off an output until `release`, or until this process ends. False if one has it."""
@@ -79,19 +89,52 @@ class LabelFile:
             self._reserved.release()
         self._reserved = None
 
+    def _append(self, line: str) -> None:
+        """The file is not rewritten, so that what other programs add to it meanwhile stays."""
+        with self.path.open("a+b", buffering=0) as file:
+            size = file.seek(0, os.SEEK_END)
+            file.seek(max(size - 1, 0))
+            data = b"\n" * (file.read(1) not in (b"", b"\n")) + line.encode() + b"\n"
+            if file.write(data) != len(data):
+                file.truncate(size)
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            os.fsync(file.fileno())
+
+    def _replace(self, label: Label, line: str | None) -> None:
+        """Take out the labeller's lines for that output, of which joined files may hold several. Other bytes stay."""
+        self._read()
+        given = file_labels(self.path, self._attacher, []) if self.path.exists() else ()
+        own = (label.key, label.voice, labeller(label.by))
+        numbers = [each.place.line for each in given if each.place and (each.key, each.voice, labeller(each.by)) == own]
+        if numbers:
+            lines = (
+                line if number == numbers[0] else None if number in numbers else old
+                for number, old in enumerate(self._lines(), 1)
+            )
+            write_text(self.path.resolve(), "\n".join(each for each in lines if each is not None))
+
+    def _lines(self) -> list[str]:
+        with reading(self.path):
+            return self.path.read_bytes().decode().split("\n")
+
     def _find(self, label: Label) -> Label | None:
         self._read()
         return next((each for each in self._labels.get(label.key, ()) if each.voice == label.voice), None)
 
     def _read(self) -> None:
-        if self._version != (version := self._stamp()):
-            self._labels = read_labels([self.path], self._check, self._attacher) if version else {}
+        if self._version != (version := self._stamps()):
+            self._labels = read_labels(
+                [*([self.path] if version[0] else []), *self._others], self._check, self._attacher
+            )
             self._version = version
 
-    def _stamp(self) -> tuple[int, int, int] | None:
-        with reading(self.path):
-            status = self.path.stat() if self.path.exists() else None
-        return status and (status.st_ino, status.st_size, status.st_mtime_ns)
+    def _stamps(self) -> list[tuple[int, int, int] | None]:
+        stamps = []
+        for path in (self.path, *self._others):
+            with reading(path):
+                status = path.stat() if path.exists() else None
+            stamps.append(status and (status.st_ino, status.st_size, status.st_mtime_ns))
+        return stamps
 
     def _lock(self, name: str) -> BaseFileLock:
         if not (ignore := self._locks / ".gitignore").exists():

@@ -3,25 +3,19 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from steelyard.calibration.judge import Judge
+from steelyard.calibration.kinds import ANY_FAULT, kinds_of, spelled_as_known
 from steelyard.calibration.label_file import LabelFile
 from steelyard.calibration.label_view import shown_to_labeller
-from steelyard.calibration.labels import Label, OutputToLabel, Recorded, criterion_of, is_disputed, labeller
-from steelyard.core.case import Case
+from steelyard.calibration.labels import Label, criterion_of, is_disputed, labeller
+from steelyard.calibration.offers import Offer
 from steelyard.core.errors import SteelyardError
-from steelyard.core.hashes import digest
-from steelyard.core.output import Output
-from steelyard.core.transcript import Attempt, Transcript
-from steelyard.core.verdict import Verdict
-from steelyard.reports.data import ReportData
 
 _OFFERS = 2  # of an output that is skipped
-_CASE_FIELDS = {"id", "input", "expected", "context", "tags", "metadata", "reference", "group", "max_score"}
 
 
 @dataclass(frozen=True)
@@ -49,23 +43,34 @@ class Labeller:
         return shared, set([key for key in keys if key not in shared][team.index(labeller(self.name)) :: len(team)])
 
 
+@dataclass(frozen=True)
+class _Step:
+    """An answer that can be undone."""
+
+    key: str
+    labels: Sequence[Label] = ()
+    """None were saved for a skip."""
+    replaced: Sequence[Label] = ()
+    """The labeller's earlier labels for the same outputs."""
+    typed: dict[str, str] = field(default_factory=dict)
+    """The `note` and the `kind`, which an undo gives back."""
+
+
 class LabelQueue:
     """Here `passes` means that the output is good. Under `negate`, the file holds the opposite."""
 
-    def __init__(self, judge: Judge, run: ReportData, path: Path, by: Labeller) -> None:
-        self.path, self._check, self._masker, self._run, self._by = path, judge.check, judge.masker, run, by
-        self._file = LabelFile(path, judge.check, judge.attacher)
-        self._records = {case.id: case for case in run.run.measured}
-        self._case_ids = {key: case_id for _, _, case_id, key in sorted(self._offered())}
-        if not self._case_ids:
-            raise SteelyardError(
-                f"run {run.run.id} has no output that '{judge.check.name}' judged. Run the suite again."
-            )
-        self._shared, self._dealt = by.share_out(list(self._case_ids))
-        earlier = sorted(self._own(), key=lambda label: (label.place and label.place.line) or 0)
-        self._steps: list[tuple[str, Label | None]] = [(one.key, one) for one in earlier if one.key in self._case_ids]
-        """What can be undone: each output's key with its label, or None for a skip."""
-        self._last: Label | None = None
+    def __init__(self, judge: Judge, offers: Mapping[str, Offer], file: LabelFile, by: Labeller) -> None:
+        """`offers` are in the order in which to show them, by key."""
+        self.path, self._check, self._masker = file.path, judge.check, judge.masker
+        self._offers, self._file, self._by = offers, file, by
+        self._shared, self._dealt = by.share_out(list(offers))
+        earlier = [label for label in self._own() if label.key in offers and file.holds(label)]
+        self._steps = [
+            _Step(label.key, [label], typed={"note": label.note or "", "kind": label.kind or ""})
+            for label in sorted(earlier, key=lambda label: (label.place and label.place.line) or 0)
+        ]
+        self._last: Sequence[Label] = ()
+        self._drafts: dict[str, dict[str, str]] = {}
         self.current: str | None = None
         """The key of the output in view; None if there are no more."""
         self._advance()
@@ -75,33 +80,42 @@ class LabelQueue:
         """This labeller's passes and fails in the file."""
         return Counter(label.passes != self._check.negate for label in self._own())
 
-    def answer(self, passes: bool | None, note: str = "") -> None:
-        """Label the output in view, or with None skip it."""
+    def answer(self, passes: bool | Sequence[bool] | None, note: str = "", kind: str = "") -> None:
+        """Label what is in view, or with None skip it. A pair takes one answer for both outputs, or one for each."""
         assert self.current
-        label = None
-        if passes is not None:
-            label = Label(
-                **vars(self._in_view()[1]),
-                passes=passes != self._check.negate,
+        shown = self._offers[self.current]()
+        answers = [passes] * len(shown) if isinstance(passes, bool) else passes or []
+        known = spelled_as_known(self._masker.text(kind), self._kinds())
+        labels = [
+            Label(
+                **vars(each.kept),
+                passes=good != self._check.negate,
                 by=self._by.name.strip(),
                 criterion=criterion_of(self._check),
-                note=self._masker.text(note.strip()) or None,
+                note=self._masker.text(note.strip()) or None if all(answers) or not good else None,
+                kind=None if good else known or None,
                 settles=self._by.settles,
             )
-            self._file.add(label)
-        self._steps.append((self.current, label))
-        self._last = label
+            for each, good in zip(shown, answers, strict=False)
+        ]
+        replaced = [earlier for label in labels if (earlier := self._file.add(label))]
+        self._steps.append(_Step(self.current, labels, replaced, {"note": note, "kind": kind}))
+        self._drafts[self.current] = {} if labels else self._steps[-1].typed
+        self._last = labels
         self._advance()
 
     def undo(self) -> None:
         if self._steps:
-            key, label = self._steps[-1]
-            if label:
-                self._file.remove(label)
+            step = self._steps[-1]
+            for label in step.labels:
+                if earlier := next((each for each in step.replaced if each.key == label.key), None):
+                    self._file.add(earlier)
+                else:
+                    self._file.remove(label)
             del self._steps[-1]
-            self._last = None
-            self._reserve(key)
-            self.current = key
+            self._last, self._drafts[step.key] = (), step.typed
+            self._reserve(step.key)
+            self.current = step.key
 
     def view(self, drawn: str | None = None) -> dict[str, Any]:
         """All that the page gets. It holds a verdict only for an output that has been labelled.
@@ -126,20 +140,36 @@ class LabelQueue:
             "can_undo": bool(self._steps),
             "key": self.current,
         }
+        if check is ANY_FAULT:
+            view["kinds"] = self._kinds()
         if self.current:
-            view |= shown_to_labeller(check, *self._in_view()[0], with_media=self.current != drawn)
-            view["again"] = self.current in skips
+            media = self.current != drawn
+            first, *second = (
+                shown_to_labeller(check, each.case, each.output, with_media=media)
+                for each in self._offers[self.current]()
+            )
+            view |= first | {"again": self.current in skips, "typed": self._drafts.get(self.current, {})}
+            view |= {"second": second[0]} if second else {}
             if self._by.settles:
                 view["labels"] = [
                     {"by": label.by, "passes": label.passes != check.negate, "note": label.note}
                     for label in labels.get(self.current, ())
                 ]
-        if last := self._last:
-            view["last"] = {"id": last.case.id, "label": last.passes != check.negate}
-            if last.recorded:
-                verdict = last.recorded.verdict
-                view["last"] |= {"verdict": (verdict.status == "pass") != check.negate, "reason": verdict.reason}
-        return view
+        return view | ({"last": self._told(*self._last)} if self._last else {})
+
+    def _told(self, last: Label, second: Label | None = None) -> dict[str, Any]:
+        """What was just saved. For a pair the judge's verdicts stay hidden, as they could tell the runs apart."""
+        negate = self._check.negate
+        told: dict[str, Any] = {"id": last.case.id, "label": last.passes != negate}
+        if second:
+            return told | {"second": second.passes != negate}
+        if last.recorded:
+            verdict = last.recorded.verdict
+            told |= {"verdict": (verdict.status == "pass") != negate, "reason": verdict.reason}
+        return told | ({"kind": last.kind} if last.kind else {})
+
+    def _kinds(self) -> list[str]:
+        return [kind.name for kind in kinds_of(self._file.labels()).kinds]
 
     def _is_own(self, label: Label) -> bool:
         return labeller(label.by) == labeller(self._by.name) and label.settles == self._by.settles
@@ -149,13 +179,14 @@ class LabelQueue:
         return [label for given in labels for label in given if self._is_own(label) and not label.case.skip]
 
     def _skips(self) -> Counter[str]:
-        return Counter(key for key, label in self._steps if label is None)
+        return Counter(step.key for step in self._steps if not step.labels)
 
     def _waiting(self) -> list[str]:
         labels = self._file.labels()
-        return [key for key in self._case_ids if self._is_due(key, labels.get(key, []))]
+        return [key for key in self._offers if self._is_due(key, labels)]
 
-    def _is_due(self, key: str, labels: list[Label]) -> bool:
+    def _is_due(self, key: str, all_labels: Mapping[str, list[Label]]) -> bool:
+        labels = all_labels.get(key, [])
         if any(label.case.skip for label in labels):
             return False
         if self._by.settles:
@@ -167,7 +198,7 @@ class LabelQueue:
         self.current, skips = None, self._skips()
         for key in sorted(self._waiting(), key=lambda key: skips[key]):
             # Asked again once it is reserved, since another labeller may just have finished with it.
-            if skips[key] < _OFFERS and self._reserve(key) and self._is_due(key, self._file.labels().get(key, [])):
+            if skips[key] < _OFFERS and self._reserve(key) and self._is_due(key, self._file.labels()):
                 self.current = key
                 return
         self._file.release()
@@ -175,45 +206,3 @@ class LabelQueue:
     def _reserve(self, key: str) -> bool:
         for_everyone = key in self._shared and not self._by.settles
         return self._file.reserve(key, labeller(self._by.name) if for_everyone else "")
-
-    def _offered(self) -> Iterator[tuple[int, str, str, str]]:
-        """Sorted, these are a fixed shuffle that gives every case a turn before any has a second.
-
-        It is blind to the verdicts: a sample picked by them would bias TPR and TNR.
-        """
-        for transcript in self._run.transcripts(None):
-            for turn, key in enumerate(self._outputs(transcript)):
-                yield turn, digest([self._check.name, transcript.case.id, turn]), transcript.case.id, key
-
-    def _in_view(self) -> tuple[tuple[Case, Output], OutputToLabel]:
-        assert self.current
-        [transcript] = self._run.transcripts([self._case_ids[self.current]])
-        output, offered = self._outputs(transcript)[self.current]
-        return (transcript.case, output), offered
-
-    def _outputs(self, transcript: Transcript) -> dict[str, tuple[Output, OutputToLabel]]:
-        """The case's different outputs, each as the judge met it and as a labels file would hold it."""
-        outputs: dict[str, tuple[Output, OutputToLabel]] = {}
-        kept = transcript.case.model_dump(include=_CASE_FIELDS)
-        for attempt in transcript.attempts:
-            output, verdict = attempt.output, attempt.verdicts.get(self._check.name)
-            has_text = output.error is None and (output.output is not None or output.json is not None)
-            if verdict and verdict.status != "skipped" and has_text:
-                case = Case(**kept if output.context is None else kept | {"context": output.context})
-                offered = OutputToLabel(
-                    case.model_copy(update={"attachments": transcript.case.attachments}),
-                    Output(output=output.text, actions=output.actions, messages=output.messages),
-                    self._recorded(case, attempt),
-                )
-                outputs.setdefault(offered.key, (output, offered))
-        return outputs
-
-    def _recorded(self, case: Case, attempt: Attempt) -> Recorded | None:
-        name, run = self._check.name, self._run.run
-        verdict, judge = attempt.verdicts[name], run.setup.checks[name]
-        if verdict.status == "error":
-            return None
-        if verdict.reason.endswith(" (negated)") and (judge.own or judge.definition.get("negate")):
-            verdict = Verdict.of(verdict.status == "fail", verdict.reason.removesuffix(" (negated)"))
-        models = tuple(sorted({call.model for call in attempt.judge_calls.get(name, ()) if call.model}))
-        return Recorded(verdict, self._records[case.id].own_checks.get(name, judge.hash), models)

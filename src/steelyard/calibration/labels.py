@@ -28,9 +28,11 @@ from steelyard.files import limits
 from steelyard.files.json import BadJson, parse_json
 from steelyard.files.validation import explain
 
+FOLDER = "labels"
+
 _RECORDED = ("verdict", "judge_hash", "judge_models", "judge_reason", "overturned")
 # With a prefix, since a case may have a `note` or a `criterion` of its own.
-_ABOUT = ("label_criterion", "label_note", "label_settles")
+_ABOUT = ("label_criterion", "label_note", "label_kind", "label_settles", "label_output_hash", "label_output_model")
 _ATTACHED = "label_attachments"
 _FIELDS = frozenset({"output", "actions", "label", "labelled_by", "labeled_by", _ATTACHED, *_ABOUT, *_RECORDED})
 _UNSAID = ("", "-", "n/a", "none", "null", "nan")  # a flag reads these as no, but a label that is absent is no fail
@@ -52,6 +54,10 @@ class OutputToLabel:
     case: Case
     output: Output
     recorded: Recorded | None = None
+    judged_hash: str | None = None
+    """That of the sample that it was taken from. It finds the output in a baseline, which keeps only part of it."""
+    model: str | None = None
+    """The system's model that gave it."""
 
     @property
     def key(self) -> str:
@@ -68,6 +74,8 @@ class Label(OutputToLabel):
     criterion: str | None = None
     """The question that it answers, if that is known."""
     note: str | None = None
+    kind: str | None = None
+    """The kind of failure, in the labeller's words."""
     settles: bool = False
     """It is the last word on an output on which labellers differ."""
     place: Fault | None = None
@@ -84,8 +92,8 @@ class Label(OutputToLabel):
         if self.case.attachments:
             fields[_ATTACHED] = fields.pop("attachments")
         fields |= {"label": self.passes, "labelled_by": self.by}
-        about = zip(_ABOUT, (self.criterion, self.note, self.settles), strict=True)
-        fields |= {name: value for name, value in about if value}
+        about = (self.criterion, self.note, self.kind, self.settles, self.judged_hash, self.model)
+        fields |= {name: value for name, value in zip(_ABOUT, about, strict=True) if value}
         if recorded := self.recorded:
             verdict = recorded.verdict
             values = (verdict.status == "pass", recorded.judge, recorded.models, verdict.reason, verdict.overturned)
@@ -94,7 +102,7 @@ class Label(OutputToLabel):
 
 
 def default_labels(home: Home, check: str) -> Path:
-    return home.folder / "labels" / f"{file_stem(check)}.jsonl"
+    return home.folder / FOLDER / f"{file_stem(check)}.jsonl"
 
 
 def labeller(name: str | None) -> str:
@@ -103,8 +111,18 @@ def labeller(name: str | None) -> str:
 
 
 def criterion_of(check: JudgeCheck) -> str:
-    """A judge that has only a prompt goes by its name, since a prompt is tuned on the same labels again and again."""
+    """The question that labels answer.
+
+    A judge that has only a prompt goes by its name, since a prompt is tuned on the same labels again and again.
+    """
     return check.criterion_text() or f"the prompt of '{check.name}'"
+
+
+def consensus(labels: Sequence[Label]) -> float:
+    """What one output's labels come to: the one that settles it, or the majority's. A tie is a half."""
+    deciding = [label.passes for label in labels if label.settles] or [label.passes for label in labels]
+    lead = 2 * sum(deciding) - len(deciding)
+    return float(lead > 0) if lead else 0.5
 
 
 def is_disputed(labels: Sequence[Label]) -> bool:
@@ -117,7 +135,7 @@ def read_labels(paths: Sequence[Path], check: JudgeCheck, attacher: Attacher) ->
     outputs: dict[str, list[Label]] = {}
     faults: list[Fault] = []
     for path in paths:
-        labels = list(_file_labels(path, attacher, faults))
+        labels = list(file_labels(path, attacher, faults))
         faults += _other_questions(labels, check)
         for label in labels:
             given = outputs.setdefault(label.key, [])
@@ -131,7 +149,8 @@ def read_labels(paths: Sequence[Path], check: JudgeCheck, attacher: Attacher) ->
     return outputs
 
 
-def _file_labels(path: Path, attacher: Attacher, faults: list[Fault]) -> Iterator[Label]:
+def file_labels(path: Path, attacher: Attacher, faults: list[Fault]) -> Iterator[Label]:
+    """The labels that can be read. What is wrong with the others is added to `faults`."""
     columns = Columns({})
     try:
         for row in read_rows(path, column="label"):
@@ -208,10 +227,13 @@ def _label(row: Row, columns: Columns, attacher: Attacher) -> Label:
         case,
         output,
         _recorded(own),
+        judged_hash=_text(own, "label_output_hash") or None,
+        model=_text(own, "label_output_model") or None,
         passes=bool(passes),
         by=by or None,
         criterion=_text(own, "label_criterion") or None,
         note=_text(own, "label_note") or None,
+        kind=" ".join(_text(own, "label_kind").split()) or None,
         settles=bool(_boolean(own, "label_settles")),
         place=row.fault(""),
     )

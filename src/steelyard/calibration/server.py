@@ -10,7 +10,14 @@ from steelyard.calibration.label_queue import LabelQueue
 
 _FILES = {"": "index.html", "label.css": "label.css", "label.js": "label.js"}
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
-_LABELS = {"pass": True, "fail": False, "skip": None}
+_LABELS: dict[str, bool | tuple[bool, bool] | None] = {
+    "pass": True,
+    "fail": False,
+    "skip": None,
+    "first": (True, False),
+    "second": (False, True),
+}
+"""By action. Of a pair, `first` and `second` name the only output that passes."""
 _SOURCES = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; frame-src blob:"
 
 
@@ -35,8 +42,8 @@ def _routes(queue: LabelQueue) -> list[web.RouteDef]:
         if action == "undo":
             queue.undo()
         elif queue.current:
-            queue.answer(_LABELS[action], note)
+            queue.answer(_LABELS[action], note, request.query.get("kind", ""))
         return web.json_response(queue.view())
 
     files = [web.get(f"/{name}", file) for name in _FILES]
-    return [*files, web.get("/view", view), web.post("/{action:pass|fail|skip|undo}", act)]
+    return [*files, web.get("/view", view), web.post(f"/{{action:{'|'.join([*_LABELS, 'undo'])}}}", act)]

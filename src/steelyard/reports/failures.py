@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any
 
 from steelyard.analysis.case_figures import Levels
-from steelyard.analysis.document import OWN_CHECKS, SYSTEM_ERRORS, Document
+from steelyard.analysis.document import OWN_CHECKS, SYSTEM_ERRORS, Document, seen_by_people
 from steelyard.checks.scores import usable_score
 from steelyard.core.case import Case, as_text
 from steelyard.core.errors import without_place
@@ -20,6 +20,7 @@ from steelyard.reports.data import ReportData, answer_of, search_note
 
 _ERRORS_READ = 500
 _OTHER_GROUPS = 2
+_BY_PEOPLE = "people failed this answer, though the judge passed it"
 
 
 @dataclass(frozen=True)
@@ -169,6 +170,8 @@ def _record(data: ReportData, failure: Failure) -> str:
     check, now = failure.check, _record_in(data.run, failure.case.id)
     before = _earlier_record(data, failure.case.id)
     assert now
+    if failure.reason == _BY_PEOPLE:
+        return "people passed it before"
     if check == "system" or failure.reason.startswith("error: "):
         erred = sum(sample.system_error or sample.verdicts.get(check, "error") == "error" for sample in now.samples)
         times = f" {erred} of {len(now.samples)} times" * (check != "score" and len(now.samples) > 1)
@@ -222,7 +225,7 @@ def _failures(data: ReportData, wanted: Mapping[str, str | None]) -> list[Failur
 
 
 def _chosen_fault(data: ReportData, transcript: Transcript, check: str | None) -> tuple[Attempt, str, str] | None:
-    faults = [*_worst_number(data, transcript, check), *_faults(transcript)]
+    faults = [*_worst_number(data, transcript, check), *_faults(transcript), *_failed_by_people(data, transcript)]
     return min(faults, key=lambda fault: fault[1] != check, default=None)
 
 
@@ -261,6 +264,13 @@ def _worst_number(data: ReportData, transcript: Transcript, check: str | None) -
         worst = max if data.run.checks[check].mean_rules.lower_is_better else min
         attempt = worst(measured, key=lambda each: each.verdicts[check].value or 0)
         yield attempt, check, f"{attempt.verdicts[check].reason}; before, it was {number(fmean(before))}"
+
+
+def _failed_by_people(data: ReportData, transcript: Transcript) -> Iterator[tuple[Attempt, str, str]]:
+    """The document does not say which repeat was labelled, so a case is shown only if they all gave one answer."""
+    for judge, fall in seen_by_people(data.document).items():
+        if transcript.case.id in fall.broke and len({answer_of(each.output) for each in transcript.attempts}) == 1:
+            yield transcript.attempts[0], judge, _BY_PEOPLE
 
 
 def _faults(transcript: Transcript) -> Iterator[tuple[Attempt, str, str]]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from steelyard.analysis.document import Difference, Document, Obstacle
+from steelyard.analysis.document import Difference, Document, Obstacle, seen_by_people
 from steelyard.analysis.gate import explain
 from steelyard.analysis.warnings.codes import MAY_EXPLAIN_RED
 from steelyard.core.change import Change
@@ -131,6 +131,12 @@ def _findings(data: ReportData, cases: Mapping[str, list[str]]) -> list[str]:
 def _drops(data: ReportData, drops: Sequence[Difference]) -> list[str]:
     """Count the cases that broke where that is the news. For a mean or a doubt, lead with the figure that fell."""
     document = data.document
+    if seen := seen_by_people(document):  # only some cases were labelled, so a count of them would mislead
+        judges = together([one_line(name, 40) for name in seen])
+        return [
+            f"People's labels show a fall on {judges} that the judge missed.",
+            *(each.explanation for each in drops),
+        ]
     sure = document.decision == "regression"
     doubt = [] if sure else ["That may be noise: the samples are too few to tell."]
     broke = {id for each in drops for id in each.broke}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, TextIO
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from steelyard.analysis.document import CheckResult, errors_of, rate_of
+from steelyard.analysis.document import CheckResult, errors_of, people_of, rate_of
 from steelyard.core.personal import mask_customer
 from steelyard.core.run import CheckRecord
 from steelyard.core.words import listing, one_line, printable
@@ -99,7 +99,7 @@ def _causes(data: ReportData) -> defaultdict[str | None, list[Cause]]:
     """What about each check makes the build red, with the cases concerned."""
     document = data.document
     causes: defaultdict[str | None, list[Cause]] = defaultdict(list)
-    owners = {of(name, document.checks): name for name in document.checks for of in (errors_of, rate_of)}
+    owners = {of(name, document.checks): name for name in document.checks for of in (errors_of, rate_of, people_of)}
     unsure = document.inconclusive if data.run.setup.gate.on_inconclusive == "fail" else []
     for difference in (*document.regressions, *unsure):
         causes[owners.get(difference.check, difference.check)].append(

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from steelyard.analysis.document import Document
+from steelyard.analysis.document import Document, seen_by_people
 from steelyard.reports.data import ReportData
 
 _ERRORS = {"system_errors", "check_errors", "score_errors", "critical_error", "part_errors", "lasting_error"}
@@ -32,7 +32,13 @@ def next_steps(data: ReportData, cases: Collection[str]) -> Iterator[NextStep]:
         yield NextStep("Temporary?", f"steelyard run{suite} --retry-errors")
     if document.settle_with:
         yield NextStep("Settle it", document.settle_with.replace("steelyard run", f"steelyard run{suite}", 1))
-    if live and document.comparison and document.decision != "invalid" and _got_worse(document):
+    if (
+        live
+        and document.comparison
+        and document.decision != "invalid"
+        and _got_worse(document)
+        and not seen_by_people(document)
+    ):
         yield NextStep("Why?", f"steelyard blame{suite} --run {document.run_id}")
     elif live and document.decision == "failed" and cases:
         yield NextStep("Try a fix", f"steelyard run{suite} --case={shlex.quote(next(iter(cases)))}")

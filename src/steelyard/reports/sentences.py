@@ -116,8 +116,11 @@ def calibrations(document: Document, most: int | None = None) -> Iterator[str]:
     """What each calibrated judge's rate is worth. A stale calibration says nothing of it, and gets a warning."""
     notes = [(name, note) for name, check in document.checks.items() if (note := check.calibration) and not note.stale]
     for name, note in notes[:most]:
-        rate = f"{fixed_percent(note.corrected_rate)} ({span(note.corrected_interval)})"
-        corrected = f"Corrected for its mistakes, its rate is {rate}"
+        low, high = note.corrected_interval or (0, 0)
+        extent = f" ({span((low, high))})" * (low < high)
+        corrected = (
+            f"By the labels on this run's outputs, people would pass {fixed_percent(note.corrected_rate)}{extent}"
+        )
         yield (
             f"{name} agrees with {fixed_percent(note.agreement)} of {counted(note.n, 'label')} ({note.provenance}). "
             f"{f'Its rate is not corrected: {note.not_corrected}' if note.not_corrected else corrected}."

@@ -1,15 +1,16 @@
-"""How a run's judges stand to their calibrations, and what their rates come to once corrected."""
+"""How a run's judges stand to their calibrations, and to people's labels on its outputs."""
 
+import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import astuple, dataclass, field, replace
 from typing import Any
 
 from steelyard.analysis.calibration.agreement import figures_of, model_labelled, provenance
+from steelyard.analysis.calibration.people import RunLabels, system_models
 from steelyard.analysis.calibration.result import CalibrationNote, Confusion
 from steelyard.analysis.document import CheckResult, Obstacle
 from steelyard.core.run import Run, RunWarning, Usage
 from steelyard.core.words import some
-from steelyard.stats.correction import Share, beats_chance, corrected_rate
 
 _EDITED = "its model, prompt, criterion or examples changed"
 
@@ -27,19 +28,27 @@ class Calibration:
     """The check passes what the judge fails."""
     confusion: Confusion
     labelled_by: dict[str, int] = field(default_factory=dict)
+    labels: list[str] = field(default_factory=list)
+    """The files that it was measured on, from the suite's folder."""
 
 
 class CalibratedJudges:
     """The judges that gave a verdict in a run, each beside its calibration if it has one."""
 
-    def __init__(self, run: Run, calibrations: Mapping[str, Calibration]) -> None:
-        self._run = run
+    def __init__(self, run: Run, calibrations: Mapping[str, Calibration], labels: Mapping[str, RunLabels]) -> None:
+        self._run, self._labels = run, labels
         self._hashes = _judges_heard(run)
         self._calibrations = {name: calibrations[name] for name in self._hashes if name in calibrations}
         self._stale = {name: why for name in self._calibrations if (why := self._why_stale(name))}
 
     def warnings(self) -> list[RunWarning]:
-        return list(self._concerns(list(self._hashes)))
+        unread = dict.fromkeys(fault for labels in self._labels.values() for fault in labels.faults)
+        advice = "Labels that cannot be read count neither in the corrected rate nor in a spot check."
+        return [
+            *self._concerns(list(self._hashes)),
+            *self._other_systems(),
+            *(RunWarning("labels_unread", f"{fault} {advice}") for fault in list(unread)[:1]),
+        ]
 
     def obstacles(self) -> list[Obstacle]:
         setup = self._run.setup
@@ -51,7 +60,7 @@ class CalibratedJudges:
 
     def noted(self, checks: dict[str, CheckResult]) -> dict[str, CheckResult]:
         """The checks, each calibrated judge with its note."""
-        notes = {name: self._note(name, checks[name]) for name in self._calibrations}
+        notes = {name: self._note(name) for name in self._calibrations}
         return checks | {name: replace(checks[name], calibration=note) for name, note in notes.items()}
 
     def _concerns(self, names: list[str]) -> Iterator[RunWarning]:
@@ -69,6 +78,19 @@ class CalibratedJudges:
             message = f"Nobody has measured how often {some(missing)} agree{'s' * (len(missing) == 1)} with people."
             yield RunWarning("judge_uncalibrated", " ".join([message, *advice]))
 
+    def _other_systems(self) -> Iterator[RunWarning]:
+        """Offer a spot check where a gating judge was measured on another model's outputs."""
+        gating = [name for name in self._calibrations if not self._run.setup.checks[name].advisory]
+        if moved := [name for name in gating if name in self._labels and self._labels[name].other_models]:
+            labels = self._labels[moved[0]]
+            against = f" --against {labels.to_compare_with}" if labels.to_compare_with else ""
+            yield RunWarning(
+                "judge_unchecked",
+                f"The system's model is now {some(system_models(self._run))}, but {some(moved)} "
+                f"{'was' if len(moved) == 1 else 'were'} measured on {some(labels.other_models)}, and may miss new "
+                f"mistakes. Spot check it: `steelyard label --check {shlex.quote(moved[0])}{against}`.",
+            )
+
     def _why_stale(self, name: str) -> str | None:
         calibration = self._calibrations[name]
         if self._hashes[name] != {calibration.judge}:
@@ -78,7 +100,7 @@ class CalibratedJudges:
             return f"it measured {some(calibration.models)}, and {some(others)} answered now"
         return None
 
-    def _note(self, name: str, check: CheckResult) -> CalibrationNote:
+    def _note(self, name: str) -> CalibrationNote:
         calibration = self._calibrations[name]
         n = round(sum(astuple(calibration.confusion)))
         figures: dict[str, Any] = figures_of(calibration.confusion)
@@ -90,10 +112,10 @@ class CalibratedJudges:
             provenance=provenance(calibration.labelled_by, n),
             stale=name in self._stale,
         )
-        found = self._stale.get(name) or _corrected(check, calibration)
-        if isinstance(found, str):
-            return replace(note, not_corrected=found)
-        return replace(note, corrected_rate=found[0], corrected_interval=found[1])
+        found = self._labels[name].rate if name in self._labels and not note.stale else None
+        if found is None:
+            return replace(note, not_corrected=self._stale.get(name, "none of this run's outputs is labelled"))
+        return replace(note, corrected_rate=found.mean, corrected_interval=found.interval)
 
 
 def _judges_heard(run: Run) -> dict[str, set[str]]:
@@ -106,18 +128,3 @@ def _judges_heard(run: Run) -> dict[str, set[str]]:
                 if name in judges and status in ("pass", "fail"):
                     heard.setdefault(name, set()).add(case.own_checks.get(name, judges[name].hash))
     return {name: heard[name] for name in judges if name in heard}
-
-
-def _corrected(check: CheckResult, calibration: Calibration) -> tuple[float, tuple[float, float]] | str:
-    """The corrected rate and its interval, or why there is none."""
-    true_pass, false_fail, false_pass, true_fail = astuple(calibration.confusion)
-    good, bad = true_pass + false_fail, true_fail + false_pass
-    if not good or not bad:
-        return "the labels need both passes and fails"
-    tpr, tnr = Share(true_pass / good, good), Share(true_fail / bad, bad)
-    if not beats_chance(tpr, tnr):
-        return "the labels show the judge no better than chance"
-    if check.errors_counted_as_failed or check.rate is None:
-        return "the rate counts errors as fails"
-    found = corrected_rate(Share(check.rate, check.cases), *((tnr, tpr) if calibration.negated else (tpr, tnr)))
-    return found or "the judge treats these outputs unlike the labelled ones; label some from this run"

@@ -182,7 +182,7 @@ class CalibrationNote:
     stale: bool
     """It measured another judge than this run's; its figures say nothing of this one."""
     corrected_rate: float | None = None
-    """The check's rate with the judge's known mistakes taken out. The gate never uses it."""
+    """The rate that people would give this run, from labels on its own outputs."""
     corrected_interval: tuple[float, float] | None = None
     not_corrected: str | None = None
     """Why there is no corrected rate; for a stale calibration, what has changed."""

@@ -15,6 +15,8 @@ CODES = (
     "nothing_compared",
     "critical_unchecked",
     "fewer_scored",
+    "judge_unchecked",
+    "labels_unread",
     "flaky_judge",
     "suspicious_zero",
     "tradeoff",

@@ -9,22 +9,29 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from steelyard.case_tools import generate, logs
+from steelyard.case_tools import generate
+from steelyard.case_tools.documents import read_documents
+from steelyard.case_tools.embedding import Embedder
+from steelyard.case_tools.from_documents import generate_from_documents
+from steelyard.case_tools.importing import Imported, import_log
 from steelyard.case_tools.target import Target
+from steelyard.case_tools.unique import near_copy_notes
 from steelyard.config.home import Home
 from steelyard.config.suite_file import SuiteLike
+from steelyard.core.calls import Call
 from steelyard.core.case import Case
 from steelyard.core.errors import SteelyardError
 from steelyard.core.output import plain_json
 from steelyard.datasets.cells import read_cell
-from steelyard.datasets.source import CaseSource
 from steelyard.files.json import BadJson, parse_json
 from steelyard.files.validation import explain
+from steelyard.logs.questions import MOST_QUESTIONS
+from steelyard.logs.reader import Log, LogPaths
 from steelyard.store.database import Database
 from steelyard.store.runs import Runs
 from steelyard.systems.forms import load_suite
 
-GENERATED_TAG = generate.TAG
+__all__ = ["Added", "Log", "StoredOutput", "add_case", "generate_cases", "import_cases", "read_fields"]
 
 
 @dataclass(frozen=True)
@@ -69,32 +76,48 @@ def add_case(
     return Added(target.add([case]), target.path, target.in_suite)
 
 
+@dataclass(frozen=True)
+class FromLog:
+    added: Added
+    imported: Imported
+    log: Log
+    calls: list[Call]
+    near_copies: bool
+    """Whether some of the new cases are near-copies of each other."""
+
+
 def import_cases(
     suite: SuiteLike,
-    log: Path,
+    paths: LogPaths,
     *,
-    tags: Sequence[str],
-    keep: Sequence[str],
-    to: Path | None,
-    where: Sequence[str] = (),
+    tags: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    to: Path | None = None,
+    sample: int | None = None,
+    use_model: bool = True,
     **reading: Any,
-) -> tuple[Added, logs.Imported]:
-    """`reading` is how to read the log, in the keys of a suite's `cases`: `columns`, `delimiter` and `sheet`."""
-    try:
-        source = CaseSource(path=str(log), **reading)
-    except ValidationError as error:
-        raise SteelyardError("\n".join(message for _, message in explain(error, CaseSource))) from None
-    target = Target(load_suite(suite), to)
-    imported = logs.import_log(target, source, tags=tags, keep=keep, where=where)
-    return Added(imported.cases, target.path, target.in_suite), imported
+) -> FromLog:
+    """Add a log's inputs, or a `sample` of its questions. `reading` holds the options of `Log`."""
+    if sample and sample > MOST_QUESTIONS:
+        raise SteelyardError(f"--sample takes at most {MOST_QUESTIONS:,}. Without it, every distinct input is added.")
+    loaded = load_suite(suite)
+    log, target = Log(paths, environment=loaded.environment.values, **reading), Target(loaded, to)
+    embedder = Embedder.of(loaded) if sample and use_model else None
+    imported = import_log(target, log, tags=tags, keep=keep, sample=sample, embed=embedder)
+    added, copies = Added(imported.cases, target.path, target.in_suite), near_copy_notes(imported.cases[:2000])
+    return FromLog(added, imported, log, embedder.calls if embedder else [], bool(copies))
 
 
 def generate_cases(
-    suite: SuiteLike, *, count: int, model: str, focus: str | None, tags: Sequence[str], to: Path | None
-) -> Added:
+    suite: SuiteLike, *, folder: Path | None, sections: bool, to: Path | None, **wishes: Any
+) -> tuple[Added, generate.Drafted]:
+    """Add questions from the documents in `folder`, or edge cases. `wishes`: `count`, `model`, `focus` and `tags`."""
     target = Target(load_suite(suite), to)
-    cases = generate.generate_cases(target, count=count, model=model, focus=focus, tags=tags)
-    return Added(cases, target.path, target.in_suite)
+    if folder:
+        drafted = generate_from_documents(target, read_documents(folder), sections=sections, **wishes)
+    else:
+        drafted = generate.generate_cases(target, **wishes)
+    return Added(drafted.cases, target.path, target.in_suite), drafted
 
 
 def _new_case(target: Target, fields: dict[str, Any], named_after: str | None) -> Case:

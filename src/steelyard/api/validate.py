@@ -2,6 +2,7 @@
 
 from steelyard.api.evaluate import refuse_damaged_calibrations
 from steelyard.api.gate import Gating
+from steelyard.case_tools.unique import near_copy_notes
 from steelyard.config.plan import Plan, make_plan
 from steelyard.config.records import describe_plan
 from steelyard.config.suite_file import SuiteLike
@@ -21,6 +22,11 @@ def validate(suite: SuiteLike) -> Plan:
     Gating.open(plan.home, RunOptions())
     wait_for(_open_everything(plan))
     return plan
+
+
+def near_copies(plan: Plan) -> list[str]:
+    """Warn of cases that are near-copies of each other."""
+    return [plan.masker.text(note) for note in near_copy_notes(plan.cases)]
 
 
 async def _open_everything(plan: Plan) -> None:

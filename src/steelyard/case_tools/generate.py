@@ -2,14 +2,18 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
-from steelyard.case_tools.logs import UniqueCases
-from steelyard.case_tools.target import Target
-from steelyard.config.plan import Plan, make_plan
+from steelyard.case_tools.target import Target, suite_cases
+from steelyard.case_tools.unique import UniqueCases
+from steelyard.config.plan import Plan, make_plan, masker_for
 from steelyard.config.suite import choose_model
+from steelyard.config.suite_file import LoadedSuite
+from steelyard.core.calls import Call, keeping_ledger
 from steelyard.core.case import Case
 from steelyard.core.errors import SampleError, SteelyardError
 from steelyard.core.output import plain_json
@@ -33,33 +37,54 @@ Make each unlike the others and unlike the examples, but in the examples' langua
 Reply with one JSON object and nothing else: {{"inputs": [...]}}"""
 
 
-def generate_cases(target: Target, *, count: int, model: str, focus: str | None, tags: Sequence[str]) -> list[Case]:
-    plan, unique = make_plan(target.loaded), UniqueCases(target)
+@dataclass(frozen=True)
+class Drafted:
+    cases: list[Case]
+    """Those that were added."""
+    calls: list[Call]
+    dropped: Counter[str]
+    """How many drafts were dropped, by the reason."""
+    stopped: str | None = None
+    """The fault that ended the work early."""
+    unread: Sequence[str] = ()
+    """The files among the documents that are of a kind that is not read."""
+
+
+def writer_of(target: Target, model: str) -> str:
+    """Choose the entry of `models` that writes the cases."""
+    suite = target.loaded.suite
     try:
-        model = choose_model(model, "judge", plan.suite)
+        return choose_model(model, "writer" if "writer" in suite.models else "judge", suite)
     except ValueError as error:
         raise SteelyardError(f"`cases generate` {error}".replace("`model:`", "--model")) from None
-    examples = _examples(plan)
+
+
+def generate_cases(target: Target, *, count: int, model: str, focus: str | None, tags: Sequence[str]) -> Drafted:
+    loaded, unique, model = target.loaded, UniqueCases(target), writer_of(target, model)
+    examples, masker = _examples(make_plan(loaded)) if suite_cases(loaded) else [], masker_for(loaded)
+    if not (examples or focus or loaded.suite.description):
+        fix = "Give it documents with --from FOLDER, a --focus, or a `description` in the suite."
+        raise SteelyardError(f"the suite has no cases, so the model would have nothing to go by. {fix}")
     fields = {"tags": list(dict.fromkeys([TAG, *tags]))}
     # Before the call is paid for: could the file take a case like this?
     shape = examples[0] if examples and not isinstance(examples[0], str) else "A trial that is never written."
     target.check([Case.model_validate(fields | {"id": f"{TAG}-trial", "input": shape})])
 
-    feature = {"name": plan.suite.name, "description": plan.suite.description, "focus": focus, "examples": examples}
+    feature = {"name": loaded.suite.name, "description": loaded.suite.description, "focus": focus, "examples": examples}
     about = json.dumps(unique.mask({key: value for key, value in feature.items() if value}), ensure_ascii=False)
     messages = [{"role": "system", "content": _TASK.format(count=count)}, {"role": "user", "content": about}]
     try:
-        reply = wait_for(_ask(plan, model, Request(messages=messages)))
+        reply, calls = wait_for(_ask(loaded, model, Request(messages=messages)))
     except (SampleError, SteelyardError) as error:
-        raise SteelyardError(plan.masker.text(f"model '{model}' drafted nothing: {error}")) from None
+        raise SteelyardError(masker.text(f"model '{model}' drafted nothing: {error}")) from None
     shapes = {_shape(example) for example in examples} or {_shape("")}
     drafts = [draft for draft in _inputs(reply) if _shape(draft) in shapes]
     if not drafts:
-        found = excerpt(plan.masker.text(reply), 200)
+        found = excerpt(masker.text(reply), 200)
         raise SteelyardError(f"model '{model}' gave no inputs shaped like the suite's. Try again. It said: {found}")
     for draft in drafts:
         unique.offer(fields | {"input": draft})
-    return target.add(unique.kept[:count])
+    return Drafted(target.add(unique.kept[:count]), calls, +Counter({"it was a duplicate": unique.duplicates}))
 
 
 def _examples(plan: Plan) -> list[Any]:
@@ -73,11 +98,12 @@ def _examples(plan: Plan) -> list[Any]:
     return examples
 
 
-async def _ask(plan: Plan, model: str, request: Request) -> str:
-    async with Session.of(plan) as session:
+async def _ask(loaded: LoadedSuite, model: str, request: Request) -> tuple[str, list[Call]]:
+    async with Session.of(loaded) as session:
         writer = session.models.get(model)
         writer.check_ready()
-        return (await writer.complete(request)).text
+        with keeping_ledger() as ledger:
+            return (await writer.complete(request)).text, ledger.calls
 
 
 def _inputs(reply: str) -> list[Any]:

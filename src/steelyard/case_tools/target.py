@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import Any
 
 from steelyard.case_tools.formats import CannotHold, Record, extended, is_table
-from steelyard.config.plan import make_plan
+from steelyard.config.plan import make_plan, read_cases
 from steelyard.config.suite_file import LoadedSuite
 from steelyard.core.case import FIELDS, Case, as_text
 from steelyard.core.errors import InputError, SteelyardError
 from steelyard.datasets.attachments import Attacher
-from steelyard.datasets.cases import Dataset, load_cases
+from steelyard.datasets.cases import load_cases
 from steelyard.datasets.other_tools import with_tool_columns
 from steelyard.datasets.rows import find_files, read_rows
 from steelyard.datasets.source import CaseSource
@@ -65,7 +65,7 @@ class Target:
         return added
 
     def _cases_now(self) -> list[Case]:
-        return _suite_cases(self.loaded) + ([] if self.in_suite else _cases_in(self._source, self.loaded.suite.folder))
+        return suite_cases(self.loaded) + ([] if self.in_suite else _cases_in(self._source, self.loaded.suite.folder))
 
     def _prepare(self, cases: Sequence[Case]) -> tuple[dict[Path, str], list[Case]]:
         records = [self._record(case) for case in cases]
@@ -169,10 +169,11 @@ def _reads(source: CaseSource, folder: Path, path: Path) -> bool:
     return path.match(own)
 
 
-def _suite_cases(loaded: LoadedSuite) -> list[Case]:
+def suite_cases(loaded: LoadedSuite) -> list[Case]:
+    """Read the suite's cases, of which there may be none yet."""
     if isinstance(source := loaded.suite.cases, CaseSource):
         return _cases_in(source, loaded.suite.folder)
-    return Dataset.from_yaml(loaded.file, ("cases",)).cases if source and loaded.file else []
+    return read_cases(loaded).cases if source else []
 
 
 def _cases_in(source: CaseSource, folder: Path) -> list[Case]:

@@ -32,10 +32,14 @@ def with_tool_columns(source: CaseSource, folder: Path) -> CaseSource:
             if not source.tool and "input" in map(plain_name, row.fields):
                 return source
             filled.update(plain_name(name) for name, value in row.fields.items() if value not in (None, "", []))
+    return source.model_copy(update={"columns": tool_columns(filled, source.tool) | source.columns})
+
+
+def tool_columns(filled: set[str], tool: str | None = None) -> dict[str, str]:
+    """Return the column for each field that the tool names otherwise, given the plain names of the filled columns."""
     is_ragas = "user_input" in filled or {"question", "ground_truth"} <= filled
-    names = _NAMES.get(source.tool or ("ragas" if is_ragas else ""), {})
+    names = _NAMES.get(tool or ("ragas" if is_ragas else ""), {})
     found = {field: next((name for name in known if name in filled), field) for field, known in names.items()}
     if "expected_score" in filled:  # a grader's `reference` is not a right answer
         found.pop("expected", None)
-    columns = {field: name for field, name in found.items() if name != field}
-    return source.model_copy(update={"columns": columns | source.columns})
+    return {field: name for field, name in found.items() if name != field}

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from steelyard.logs.likeness import LetterRuns, Vectors, plain_words, unit, words_in
+from steelyard.logs.likeness import LetterRuns, Vectors, ends_of, plain_words, unit, words_in
 
 _LEARNED_FROM = 4000
 _MOST_TOPICS = 40
@@ -65,7 +65,7 @@ def _distinct_sample(texts: Iterable[str], most: int) -> list[str]:
     """Keep the texts with the highest hashes: a fair sample, which hardly changes as the log grows."""
     kept: dict[tuple[int, str], str] = {}
     heap: list[tuple[int, str]] = []
-    for text in (text[:600] for text in texts):
+    for text in map(ends_of, texts):
         plain = plain_words(text)
         if (key := (zlib.crc32(plain.encode()), plain)) in kept:
             kept[key] = min(kept[key], text)

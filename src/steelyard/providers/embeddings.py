@@ -1,4 +1,4 @@
-"""Embeddings, from an endpoint or from a sentence-transformers model on this machine. Only their cosines are kept."""
+"""Embeddings, from an endpoint or from a sentence-transformers model on this machine."""
 
 import math
 from collections.abc import Sequence
@@ -16,6 +16,10 @@ class Cosines:
     """A request for the cosine of the first text with each of the others. The reply's text lists them as JSON."""
 
     texts: list[str]
+
+
+class Embeddings(Cosines):
+    """A request for the vectors themselves."""
 
 
 def read_vectors(reply: object, count: int) -> list[Any] | None:
@@ -43,7 +47,11 @@ def cosines(vectors: Sequence[Any]) -> list[float]:
 
 def local_cosines(weights: Weights, texts: list[str]) -> list[float]:
     """Call it from one thread only."""
-    return cosines(_load(weights).encode(texts, show_progress_bar=False).tolist())
+    return cosines(local_vectors(weights, texts))
+
+
+def local_vectors(weights: Weights, texts: list[str]) -> list[list[float]]:
+    return list(_load(weights).encode(texts, show_progress_bar=False).tolist())
 
 
 @lru_cache(maxsize=2)

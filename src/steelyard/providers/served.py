@@ -15,7 +15,7 @@ from steelyard.formats.parts import Ending, Tokens
 from steelyard.formats.reasons import calls_tools, is_whole, read_reason
 from steelyard.formats.replies import read_model, read_text, read_usage
 from steelyard.providers.cost import Prices, list_prices
-from steelyard.providers.embeddings import Cosines, cosines, read_vectors
+from steelyard.providers.embeddings import Cosines, Embeddings, cosines, read_vectors
 from steelyard.providers.endpoints import Endpoint
 from steelyard.providers.key_command import key_from
 from steelyard.providers.limits import status_error
@@ -161,7 +161,8 @@ class ServedModel:
             raise self._error(ErrorReply.read(response.status, reply, response.text), response, "an embedding model")
         name, tokens = read_model(reply), Tokens(read_usage(reply).input, 0)
         try:
-            return ModelReply(json.dumps(cosines(vectors)), name, tokens)
+            found = cosines(vectors)  # it refuses what are not vectors, too
+            return ModelReply(json.dumps(vectors if isinstance(request, Embeddings) else found), name, tokens)
         except SampleError as error:  # paid for all the same
             return ModelReply("", name, tokens, fault=str(error))
 

@@ -91,6 +91,7 @@ def validate(
 ) -> None:
     """Check a suite, its cases and its baseline, without running it."""
     from steelyard.api.start import outdated_pipelines
+    from steelyard.api.validate import near_copies
     from steelyard.api.validate import validate as validate_suite
 
     plan = validate_suite(suite)
@@ -98,6 +99,8 @@ def validate(
     say(f"Suite '{plan.suite.name}' is valid: {counts}.", "green")
     for note in plan.notes:
         say(f"warning dataset_note: {plan.masker.text(note)}", "yellow")
+    for note in near_copies(plan):
+        say(f"warning: {note}", "yellow")
     for note in outdated_pipelines(suite):
         say(f"warning: {note}", "yellow")
     if connect:

@@ -90,7 +90,7 @@ def near_copies(texts: Sequence[str]) -> list[list[int]]:
         if free[first]:
             group, newest, free[first] = [first], [first], False
             while (near := np.flatnonzero(alike[newest].any(axis=0) & free)).size:
-                near = near[2 * vectors[near] @ vectors[first] >= _COPY_SHARE / 2 * (sizes[near] + sizes[first])]
+                near = near[vectors[near] @ vectors[first] >= sizes[first] / 3]
                 newest = [at for at in near.tolist() if _same_middle(texts[first], texts[at])]
                 group, free[newest] = group + newest, False
             groups.append(sorted(group))

@@ -9,6 +9,7 @@ from steelyard.api.cases import import_cases
 from steelyard.api.coverage import coverage
 from steelyard.cli.commands import cases as commands
 from steelyard.cli.commands.start import validate
+from support.llm import LlmServer, Status
 
 SUBJECTS = {
     "english": (
@@ -124,3 +125,38 @@ def test_validate_names_near_copies_but_not_cases_that_differ_in_what_matters(pr
     project.jsonl("cases.jsonl", [{"id": name, **case} for name, case in cases.items()])
     validate()
     assert "2 cases are near-copies, and hold only 1 question: a, b. The gate" in capsys.readouterr().out
+
+
+def test_the_suites_embedding_model_groups_by_meaning_and_sees_only_masked_text(project):
+    kinds = {
+        "pet": "cat dog hamster parrot rabbit turtle ferret pony",
+        "food": "soup bread rice pasta cake stew pie tofu",
+    }
+    meaning = {word: kind for kind, words in kinds.items() for word in words.split()}
+    project.jsonl("cases.jsonl", [{"input": "kitten"}, {"input": "puppy"}])
+    log = project.jsonl("log.jsonl", [{"input": text} for text in [*meaning, "me@example.com"]])
+
+    def vector(text):
+        chance = random.Random(text)
+        return [chance.gauss(0, 0.1) + 3 * (at == (meaning.get(text) == "food")) for at in range(8)]
+
+    def embeddings(request):
+        return Status(
+            200, {"data": [{"index": at, "embedding": vector(text)} for at, text in enumerate(request["input"])]}
+        )
+
+    with LlmServer(embeddings) as server:
+        project.suite(checks=["not_empty"], models={"embedding": server.options()})
+        found = coverage(log=log)
+        assert coverage(log=log, use_model=False).model is None
+    (request,) = server.requests
+    assert "[email]" in request["input"]
+    assert (found.model, {meaning[each.input] for gap in found.gaps for each in gap.examples}) == (
+        "embedding",
+        {"food"},
+    )
+
+
+def test_the_docs_bots_log_asks_about_invoices_and_its_suite_does_not():
+    folder = Path(__file__).parents[2] / "examples/docs-bot"
+    assert "invoice" in coverage(folder, log=folder / "log.jsonl").gaps[0].words

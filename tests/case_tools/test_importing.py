@@ -90,3 +90,43 @@ def test_a_ragas_table_takes_new_cases_under_its_own_names(project):
     project.suite(cases="ragas.csv", checks=["not_empty"])
     import_cases(project.jsonl("log.jsonl", [{"user_input": "Where?", "reference": "Here."}]))
     assert Path("ragas.csv").read_text().splitlines() == ["user_input,reference", "When?,At 9.", "Where?,Here."]
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("pay to de89 3704 0044 0532 0130 00 from here", "pay to [personal] from here"),
+        ("My SSN is 078051120.", "My SSN is [personal]."),
+        ("It is QQ 12 34 56 C or 390.533.447-05", "It is [personal] or [personal]"),
+        ("Passport number: X1234567, mi DNI es 12345678Z", "Passport number: [personal], mi DNI es [personal]"),
+        ("паспорт 4509 123456, 号码11010519491231002X", "паспорт [personal], 号码[personal]"),
+        ("Order 078-05-1120, passport 2024-01-15, a passport for 20 days", None),
+    ],
+)
+def test_ibans_and_national_id_numbers_are_masked(project, text, masked):
+    import_cases(project.jsonl("log.jsonl", [{"input": text}]))
+    assert project.cases()[-1].input == (masked or text)
+
+
+CHAT = [{"role": "user", "content": "Where is it?"}, {"role": "assistant", "content": "It left on Monday."}]
+
+
+@pytest.mark.parametrize(
+    ("columns", "asked", "expected"),
+    [
+        ([], "Where is it?", None),
+        (["input=messages"], CHAT[:1], None),
+        (["input=messages", "expected=messages.-1.content"], CHAT[:1], "It left on Monday."),
+    ],
+)
+def test_what_production_answered_never_stays_in_the_input(project, columns, asked, expected):
+    import_cases(project.jsonl("log.jsonl", [{"messages": CHAT}]), columns=columns)
+    case = project.cases()[-1]
+    assert (case.input, case.expected, case.metadata) == (asked, expected, {})
+
+
+def test_a_dry_run_shows_the_columns_and_writes_nothing(project, capsys):
+    import_cases(project.jsonl("log.jsonl", [{"question": "Is it open?", "reply": "Yes."}]), dry_run=True)
+    out = capsys.readouterr().out
+    assert all(words in out for words in ("Would add 1 case", "input=question, output=reply"))
+    assert len(project.cases()) == 1

@@ -95,6 +95,7 @@ def import_cases(
     to: Path | None = None,
     sample: int | None = None,
     use_model: bool = True,
+    dry_run: bool = False,
     **reading: Any,
 ) -> FromLog:
     """Add a log's inputs, or a `sample` of its questions. `reading` holds the options of `Log`."""
@@ -103,7 +104,7 @@ def import_cases(
     loaded = load_suite(suite)
     log, target = Log(paths, environment=loaded.environment.values, **reading), Target(loaded, to)
     embedder = Embedder.of(loaded) if sample and use_model else None
-    imported = import_log(target, log, tags=tags, keep=keep, sample=sample, embed=embedder)
+    imported = import_log(target, log, tags=tags, keep=keep, sample=sample, embed=embedder, dry_run=dry_run)
     added, copies = Added(imported.cases, target.path, target.in_suite), near_copy_notes(imported.cases[:2000])
     return FromLog(added, imported, log, embedder.calls if embedder else [], bool(copies))
 

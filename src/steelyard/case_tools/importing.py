@@ -43,7 +43,14 @@ def map_questions(cases: Sequence[Case], log: Log, embed: Embed | None) -> Quest
 
 
 def import_log(
-    target: Target, log: Log, *, tags: Sequence[str], keep: Sequence[str], sample: int | None, embed: Embed | None
+    target: Target,
+    log: Log,
+    *,
+    tags: Sequence[str],
+    keep: Sequence[str],
+    sample: int | None,
+    embed: Embed | None,
+    dry_run: bool,
 ) -> Imported:
     """Add the log's inputs as cases. Other columns are left out unless kept, since they often say who the user was."""
     rows: Iterable[LogRow] = log
@@ -71,7 +78,8 @@ def import_log(
         raise InputError(*sorted(faults, key=lambda fault: (fault.file, fault.line or 0)))
     tagged = [case.model_copy(update={"tags": list(dict.fromkeys([*case.tags, *tags]))}) for case in unique.kept]
     left_out = sorted(log.names.keys() - maker.used - set(keep))
-    return Imported(target.add(tagged), unique.duplicates, unique.masked, left_out, len(found.texts) if found else None)
+    added = target.check(tagged) if dry_run else target.add(tagged)
+    return Imported(added, unique.duplicates, unique.masked, left_out, len(found.texts) if found else None)
 
 
 class _CaseMaker:

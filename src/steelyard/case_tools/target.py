@@ -44,9 +44,9 @@ class Target:
         self.cases = self._cases_now()
         """Those that the suite and the file have so far."""
 
-    def check(self, cases: Sequence[Case]) -> None:
-        """Raises what `add` would, and writes nothing."""
-        self._prepare(cases)
+    def check(self, cases: Sequence[Case]) -> list[Case]:
+        """Return or raise what `add` would, and write nothing."""
+        return self._prepare(cases)[1] if cases else []
 
     def add(self, cases: Sequence[Case]) -> list[Case]:
         """Write the cases that no other command has added meanwhile, and return them as they will be read."""

@@ -25,8 +25,25 @@ _SHAPES = (
 )
 _START = r"(?:(?<=\\[nrt])|(?<![A-Za-z\d_+$€£]))(?<!\d[-.,/])(?<![A-Z]-)"  # JSON writes a line break as \n
 _SHAPED = re.compile(rf"{_START}(?:{'|'.join(_SHAPES)})(?![-,]?\d|[A-Za-wyz_])")
-_IBAN = re.compile(rf"{_START}[A-Z]{{2}}\d\d(?: ?[A-Z\d]{{4}}){{2,7}}(?: ?[A-Z\d]{{1,3}})?\b")
-_SOCIAL_SECURITY = re.compile(rf"{_START}(?!000|666|9)\d{{3}}-\d\d-\d{{4}}(?![-\w])")
+_IBAN = re.compile(
+    rf"{_START}[A-Z]{{2}}\d\d(?: ?[A-Z\d]{{4}}){{2,7}}(?: ?[A-Z\d]{{1,3}})?(?![A-Z\d])", re.IGNORECASE | re.ASCII
+)
+_NATIONAL_SHAPES = (
+    r"(?!000|666|9)\d{3}-\d\d-\d{4}",  # United States: 078-05-1120
+    r"[A-Z]{2} \d\d \d\d \d\d [A-D]|[A-CEGHJ-PR-TW-Z]{2}\d{6}[A-D]",  # United Kingdom: QQ 12 34 56 C
+    r"\d{3}\.\d{3}\.\d{3}-\d\d",  # Brazil: 390.533.447-05
+    r"\d{3}-\d{3}-\d{3}[ -]\d\d",  # Russia: 112-233-445 95
+    r"[1-8]\d{5}(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d{4}[\dX]",  # China: a place, a date of birth and four more
+)
+_NATIONAL_ID = re.compile(rf"{_START}(?:{'|'.join(_NATIONAL_SHAPES)})(?![-A-Za-z\d_])")
+_NAMED_ID = re.compile(
+    r"\b(?:ssn|social (?:security|insurance)|national (?:id|insurance|identity)|id card|tax id|passport|nino|dni|nie"
+    r"|cpf|bsn|pesel|aadhaar|personnummer|steuer-?id|codice fiscale|снилс|инн|паспорт\w{0,2})"
+    r"""(?:[\s.:=#№"']{1,3}(?:number|no|is|es|ist|номер)\b){0,3}[\s.:=#№"']{1,4}"""
+    r"(?P<number>(?-i:[A-Z]{0,6}\d(?:[ .-]?\d|[A-Z](?=\d)){5,17}(?:-?[A-Z]\b)?))",
+    re.IGNORECASE,
+)
+"""A number of any country, known by the name before it."""
 
 _PHONE_WORD = (
     r"(?:(?:tele|cell)?phone|tel|mobile|cell|fax|whatsapp|call|text|тел|(?:telefon|телефон|\w{0,4}звони)\w{0,4})"
@@ -98,10 +115,10 @@ def _is_detail(key: str, value: Any, contact: bool) -> bool:
 
 
 def mask_personal(value: Any) -> Any:
-    """Copy a JSON value, masking e-mail addresses and phone, bank account and social security numbers in its texts."""
+    """Copy a JSON value, masking e-mail addresses and phone, bank account and national id numbers in its texts."""
     if isinstance(value, str):
         text = _EMAIL.sub(EMAIL_MASK, value) if "@" in value or "%40" in value else value
-        text = _SOCIAL_SECURITY.sub(_social_security, _IBAN.sub(_iban, text))
+        text = _NAMED_ID.sub(_named_id, _NATIONAL_ID.sub(_national_id, _IBAN.sub(_iban, text)))
         return _LABELLED.sub(_labelled, _SHAPED.sub(_shaped, text))
     if isinstance(value, dict):
         return {mask_personal(key): _under_key(key, item) for key, item in value.items()}
@@ -110,19 +127,31 @@ def mask_personal(value: Any) -> Any:
 
 def _under_key(key: str, value: Any) -> Any:
     is_number = isinstance(value, str | int) and re.fullmatch(r"[+(]*\d(?:[ .()-]*\d){6,14}", str(value).strip())
+    if is_number and _NAMED_ID.match(f"{key.replace('_', ' ')} {value}"):
+        return DETAIL_MASK
     return PHONE_MASK if is_number and _PHONE_KEY.search(key) else mask_personal(value)
 
 
 def _iban(match: re.Match[str]) -> str:
-    """Mask it if its check digits are right, with or without the last group: that may be a word, such as EUR."""
-    for number in (match[0], match[0].rpartition(" ")[0]):
+    """Mask it if its check digits are right, with or without its last groups: those may be words, such as EUR."""
+    groups = match[0].split(" ")
+    for number in (" ".join(groups[:count]) for count in range(len(groups), 0, -1)):
         plain = number.replace(" ", "")
-        if len(plain) >= 15 and int("".join(str(int(each, 36)) for each in plain[4:] + plain[:4])) % 97 == 1:
+        is_hash = re.fullmatch(r"[a-f]{2}\d+[a-f][a-f\d]*", plain)  # one in 97 would have the right check digits
+        if (
+            not is_hash
+            and len(plain) >= 15
+            and int("".join(str(int(each, 36)) for each in plain[4:] + plain[:4])) % 97 == 1
+        ):
             return DETAIL_MASK + match[0].removeprefix(number)
     return match[0]
 
 
-def _social_security(match: re.Match[str]) -> str:
+def _named_id(match: re.Match[str]) -> str:
+    return match[0] if _DATE.match(match["number"]) else match[0].removesuffix(match["number"]) + DETAIL_MASK
+
+
+def _national_id(match: re.Match[str]) -> str:
     return match[0] if _is_other_number(match) else DETAIL_MASK
 
 

@@ -19,7 +19,7 @@ _USUAL = {
     "message text вопрос",
     "output": "output answer response reply completion assistant_message outputs ответ",
     "id": "id trace_id request_id",
-    "time": "time timestamp created_at start_time datetime date ts @timestamp",
+    "time": "time timestamp start_time created_at datetime date ts @timestamp",
     "user": "user_id user customer_id",
     "tags": "tags",
     "feedback": "feedback user_feedback thumbs thumb rating",
@@ -104,7 +104,7 @@ def find_layout(record: dict[str, Any], mapping: Mapping[str, str | None]) -> La
             continue
         for name in names.split():
             # A tool's path may lead into a column that only some records fill.
-            column = spelled.get(_plain(name)) or (name if name.partition(".")[0] in record else None)
+            column = spelled.get(_plain(name)) or next((name for key in record if name.startswith(f"{key}.")), None)
             if column and column not in columns.values():
                 columns[field] = column
                 break

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from steelyard.core.case import FIELDS
+from steelyard.core.case import FIELDS, read_flag
 from steelyard.core.errors import Fault, InputError, SteelyardError, suggest
 from steelyard.core.personal import mask_personal
 from steelyard.core.secrets import Masker, secret_values
@@ -128,7 +128,7 @@ class Log:
         named = "input" in self.mapping or layout.columns.get("input", "").casefold() == "input"
         unwrap = "input" not in self.mapping and bool(layout.export.tool or not named)
         row = LogRow(record, layout, self.mask, unwrap=unwrap)
-        if row.raw("parent") is not None:
+        if row.raw("parent") is not None and not read_flag(value_at(record.fields, "is_root_observation")):
             self.inner_steps += 1
         elif False in [condition.holds(record) for condition in self._filters]:
             self.unwanted += 1

@@ -14,12 +14,13 @@ _OPEN_SPANS = 20_000
 
 
 def is_otlp(record: dict[str, Any]) -> bool:
-    return resources_in(record) is not None
+    """A collector's file may start with a batch of logs or metrics."""
+    return resources_in(record) is not None or "resourceLogs" in record or "resourceMetrics" in record
 
 
 def _spans(batch: Row) -> list[Span]:
     try:
-        return read_otlp(batch.fields) if is_otlp(batch.fields) else []
+        return read_otlp(batch.fields)
     except ValueError as error:
         raise InputError(batch.fault(f"{error}.")) from None
 

@@ -76,16 +76,25 @@ def import_cases(
     to: ToOption = None,
     where: WhereOption = None,
     no_model: NoModelOption = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the columns and the cases, and write nothing.")] = False,
 ) -> None:
     """Add a production log's inputs. Drops duplicates, and masks secrets and personal details."""
     from steelyard.api import cases
 
     reading = log_options(columns, where, delimiter, sheet)
     done = cases.import_cases(
-        suite, log, tags=tags or (), keep=keep or (), to=to, sample=sample, use_model=not no_model, **reading
+        suite,
+        log,
+        tags=tags or (),
+        keep=keep or (),
+        to=to,
+        sample=sample,
+        use_model=not no_model,
+        dry_run=dry_run,
+        **reading,
     )
     imported, empty = done.imported, counted(done.log.without_input, "row")
-    _report(done.added)
+    _report(done.added, "Would add" if dry_run else "Added")
     if sample:
         say(f"Chose from {counted(imported.questions or 0, 'distinct question')} in {counted(done.log.rows, 'row')}.")
     else:
@@ -216,11 +225,11 @@ def _pairs(option: str, texts: Sequence[str] | None) -> dict[str, str]:
     return {name.strip(): value for name, _, value in (text.partition("=") for text in texts or ())}
 
 
-def _report(added: "Added") -> None:
+def _report(added: "Added", verb: str = "Added") -> None:
     from steelyard.core.case import as_text
 
     cases = added.cases
-    say(f"Added {counted(len(cases), 'case')} to {os.path.relpath(added.path)}.", "green" if cases else "")
+    say(f"{verb} {counted(len(cases), 'case')} to {os.path.relpath(added.path)}.", "green" if cases else "")
     for case in cases[:_CASES_SHOWN]:
         say(f"  {one_line(case.id, 40)}  {one_line(as_text(case.input), 100)}")
     if hidden := len(cases[_CASES_SHOWN:]):

@@ -106,7 +106,7 @@ def test_a_python_check_cannot_take_unknown_calls_for_none(tmp_path):
     def agent(case):
         return {"messages": [said({"type": "hologram"}), ASK, DONE]}
 
-    checks = [{"python": {"function": each, "name": each.__name__}} for each in (no_refund, is_done)]
+    checks = [{"python": {"call": each, "name": each.__name__}} for each in (no_refund, is_done)]
     result = steelyard.run(suite_in(tmp_path, cases=[{"input": "q"}], system={"python": agent}, checks=checks))
     verdicts = next(iter(result.transcripts())).attempts[0].verdicts.values()
     assert [(each.status, "hologram" in each.reason) for each in verdicts] == [("error", True), ("pass", False)]

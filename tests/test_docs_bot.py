@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -32,6 +33,7 @@ def test_the_readme_quotes_what_the_broken_bot_gets(docs_bot):
     quoted = (ROOT / "README.md").read_text(encoding="utf-8").partition("```text\n")[2].partition("```")[0].splitlines()
     printed = docs_bot.cli("run", env={"RETRIEVAL": "broken"}).out.splitlines()
     assert quoted
+    printed = [re.sub(r"(--run|--hash) \S+", r"\1 ...", line) for line in printed]  # they differ from run to run
     assert [line for line in quoted if line not in printed] == []
 
 

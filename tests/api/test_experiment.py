@@ -2,6 +2,7 @@
 
 import pytest
 
+import steelyard
 from steelyard.config.variants import combinations
 from support.llm import LlmServer, verdict
 
@@ -40,6 +41,13 @@ def test_the_cheapest_of_the_best_is_recommended(shop):
     large, small, _ = found["variants"]
     assert large["cost"] == pytest.approx(5 * small["cost"])
     assert 0 < large["latency"]["p50"] <= large["latency"]["p95"]
+
+
+def test_it_can_be_run_from_python(shop):
+    found = steelyard.experiment(shop.folder, {"system.prompt.model": ["large", "small"]})
+    assert (found.recommended, found.exit_code) == ("model=small", 0)
+    with pytest.raises(steelyard.SteelyardError, match="needs a list"):
+        steelyard.experiment(shop.folder, {"system.prompt.model": "large"})
 
 
 def test_a_variant_that_run_would_block_is_ruled_out_even_if_none_is_better(shop):

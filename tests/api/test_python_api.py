@@ -1,4 +1,5 @@
 import asyncio
+import pkgutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -19,9 +20,19 @@ def test_the_public_names_change_only_on_purpose():
     assert set(steelyard.__all__) == {
         *("Case", "Output", "Verdict", "Suite", "Result", "SteelyardError", "Provider", "Request", "Reply"),
         *("run", "arun", "run_lab", "compare", "accept", "load_result", "record_call"),
-        *("calibrate", "pairwise", "verify", "averify"),
+        *("calibrate", "pairwise", "verify", "averify", "estimate", "experiment", "blame"),
+        *("Blame", "PairwiseResult", "CalibrationResult", "CheckResult", "Comparison"),
+        *("Difference", "Obstacle", "Experiment", "Attempt", "Transcript", "Estimate"),
     }
     assert all(callable(getattr(steelyard, name)) for name in steelyard.__all__)
+
+
+def test_no_module_can_hide_a_public_name():
+    assert not {module.name for module in pkgutil.iter_modules(steelyard.__path__)} & set(steelyard.__all__)
+
+
+def test_the_version_is_the_commands(project):
+    assert project.cli("--version").out == f"steelyard {steelyard.__version__}\n"
 
 
 def test_run_works_twice_in_a_row_from_a_thread_and_inside_a_running_loop(suite):

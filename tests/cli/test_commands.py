@@ -1,5 +1,6 @@
 import os
 import pty
+import re
 import subprocess
 import sys
 
@@ -114,3 +115,20 @@ def test_validate_finds_a_missing_key(project):
     project.suite(cases=numbered(1), models=models, checks=["answers"])
     done = project.cli("validate")
     assert (done.code, "NO_SUCH_KEY" in done.text) == (2, True)
+
+
+def test_help_opens_with_the_five_everyday_commands_and_cuts_no_description(project):
+    shown = project.cli("--help", env={"COLUMNS": "60"})
+    everyday = shown.out.partition("Every day:\n")[2].partition("\n\n")[0]
+    assert re.findall(r"^  (\S+)", everyday, re.MULTILINE) == ["init", "run", "show", "blame", "baseline"]
+    assert "Commands:" not in shown.out  # each has a section
+    for text in (shown.text, project.cli("baseline", "--help", env={"COLUMNS": "60"}).text):
+        assert "..." not in text.replace("[ARGS]...", "")
+
+
+@pytest.mark.parametrize(
+    ("typed", "completed"), [("bl", "blame"), ("baseline ac", "accept"), ("run --rep", "--repeats")]
+)
+def test_the_shell_completes_commands_and_options(project, typed, completed):
+    words = {"COMP_WORDS": f"steelyard {typed}", "COMP_CWORD": str(len(typed.split()))}
+    assert project.cli(env={"_STEELYARD_COMPLETE": "complete_bash", **words}).out.split() == [completed]

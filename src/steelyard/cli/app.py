@@ -1,4 +1,4 @@
-"""The list of commands."""
+"""The list of commands, each in its section of `--help`."""
 
 from copy import copy
 from typing import Annotated
@@ -6,10 +6,12 @@ from typing import Annotated
 import typer
 
 from steelyard.cli.commands import baseline, cases, experiments, history, judges, labels, run, start
+from steelyard.cli.help import CI, EVERY_DAY, JUDGES, RESULTS, SUITE, UPKEEP, Sections
+from steelyard.cli.options import Command
 
 app = typer.Typer(
     no_args_is_help=True,
-    add_completion=False,
+    cls=Sections,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
@@ -38,53 +40,44 @@ def steelyard(
     refuse_if_disabled()
 
 
-def _group(name: str, purpose: str) -> typer.Typer:
-    group = typer.Typer(help=purpose, no_args_is_help=True)
-    app.add_typer(group, name=name)
+def _add(section: str, *commands: Command, name: str | None = None) -> None:
+    for command in commands:
+        app.command(name, rich_help_panel=section)(command)
+
+
+def _group(section: str, name: str, purpose: str) -> typer.Typer:
+    group = typer.Typer(cls=Sections, help=purpose, no_args_is_help=True)
+    app.add_typer(group, name=name, rich_help_panel=section)
     return group
 
 
-app.command()(start.init)
-app.command()(start.validate)
-app.command()(run.run)
-app.command()(run.merge)
-app.command()(experiments.blame)
-app.command()(experiments.experiment)
-app.command()(history.compare)
-app.command("list")(history.list_runs)
-app.command()(history.view)
-app.command("prune")(history.prune_runs)
-app.command()(history.show)
-app.command()(history.report)
-app.command()(history.reject)
-app.command()(history.inbox)
-app.command()(history.audit)
-app.command()(labels.label)
-app.command()(labels.kinds)
-app.command()(labels.estimate)
-app.command()(judges.calibrate)
-app.command()(judges.pairwise)
-app.command()(start.schema)
-app.command("self-test")(start.self_test)
-
-baselines = _group("baseline", "Accept, update and check the run that later runs are compared with.")
+_add(EVERY_DAY, start.init, run.run, history.show, experiments.blame)
+baselines = _group(EVERY_DAY, "baseline", "Accept, update and check the run that later runs are compared with.")
 baselines.command()(baseline.accept)
 baselines.command()(baseline.update)
 baselines.command()(baseline.verify)
 baselines.command()(baseline.status)
 
-_group("probe", "Try a grader on answers whose score is known.").command()(judges.references)
+_add(RESULTS, history.list_runs, name="list")
+_add(RESULTS, history.view, history.report, history.compare, experiments.experiment, history.reject, history.inbox)
 
-_group("lab", "Judge an agent's evidence, with no code run and no network.").command("run")(run.lab_run)
-
-_group("import", "Bring a suite over from another tool.").command()(start.promptfoo)
-
-adding = _group("cases", "Grow the dataset from incidents, logs and models.")
+_add(SUITE, start.validate, history.audit)
+adding = _group(SUITE, "cases", "Grow the dataset from incidents, logs and models.")
 adding.command()(cases.add)
 adding.command("import")(cases.import_cases)
 adding.command()(cases.generate)
+_group(SUITE, "import", "Bring a suite over from another tool.").command()(start.promptfoo)
 
-caches = _group("cache", "Free the space that cached calls take.")
+_add(JUDGES, labels.label, labels.kinds, labels.estimate, judges.calibrate, judges.pairwise)
+_group(JUDGES, "probe", "Try a grader on answers whose score is known.").command()(judges.references)
+
+_add(CI, run.merge)
+_group(CI, "lab", "Judge an agent's evidence, with no code run and no network.").command("run")(run.lab_run)
+
+_add(UPKEEP, history.prune_runs, name="prune")
+_add(UPKEEP, start.schema)
+_add(UPKEEP, start.self_test, name="self-test")
+caches = _group(UPKEEP, "cache", "Free the space that cached calls take.")
 caches.command()(history.prune)
 caches.command()(history.clear)
 

@@ -5,15 +5,20 @@ from typing import Any
 
 from typer.core import TyperGroup
 
+EVERY_DAY = "Every day"
+RESULTS = "Read and compare runs"
+SUITE = "Build and test the suite"
+JUDGES = "Judges and labels"
+CI = "CI and production"
+UPKEEP = "Upkeep"
+_ORDER = (EVERY_DAY, RESULTS, SUITE, JUDGES, CI, UPKEEP)
+
 
 class Sections(TyperGroup):
     """Lists each command under its `rich_help_panel`, which Typer itself does only when it draws with Rich."""
 
-    order: tuple[str, ...] = ()
-    """The sections' titles. Any others follow them."""
-
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {title: [] for title in self.order}
+        sections: dict[str, list[tuple[str, str]]] = {title: [] for title in _ORDER}
         width = max(map(len, self.commands), default=0)
         for name, command in self.commands.items():
             title = getattr(command, "rich_help_panel", None)

@@ -185,6 +185,8 @@ def _record(data: ReportData, failure: Failure) -> str:
         said = [each.verdicts.get(check) for each in case.samples]
         return f"{said.count('pass')} of {said.count('pass') + said.count('fail')}"
 
+    if passes(now) == "0 of 1" and (not before or passes(before) == "1 of 1"):
+        return "passed before, fails now" if before else "fails"
     return f"passed {passes(before)} times before, {passes(now)} now" if before else f"passed {passes(now)} times"
 
 

@@ -4,6 +4,7 @@ import pytest
 
 import steelyard
 from steelyard import SteelyardError
+from steelyard.api.merge import merge
 from support.suites import numbered, suite_in
 
 CASES = [case | {"tags": ["jailbreak" if place < 2 else "faq"]} for place, case in enumerate(numbered(4))]
@@ -68,6 +69,36 @@ def test_saying_that_a_name_is_real_is_no_edit(tmp_path):
     assert run(tmp_path, {"forbidden_action_absent": check | {"real_names": "refunds"}}).decision == "pass"
 
 
+def test_a_part_of_the_suite_may_give_a_check_no_case(tmp_path):
+    cases = [*CASES[:3], CASES[3] | {"expected": "Done"}]
+    assert run(tmp_path, "contains_expected", cases, tags=["jailbreak"]).exit_code == 0
+    assert (
+        run(
+            tmp_path, {"forbidden_action_absent": {"actions": "get_orders", "tags": "jailbreak"}}, tags=["jailbreak"]
+        ).exit_code
+        == 0
+    )
+    held_out = [case | {"split": "holdout"} for case in CASES[:2]] + CASES[2:]
+    assert run(tmp_path, {"refusal": {"tags": "jailbreak"}}, held_out).exit_code == 0
+    assert run(tmp_path, "contains_expected", held_out).decision == "invalid"
+
+
 @pytest.mark.parametrize("check", [{"refusal": {"tags": "jailbreaks"}}, {"forbidden_action_absent": "refnd"}])
 def test_a_slip_shows_in_a_part_of_the_suite_too(tmp_path, check):
     assert run(tmp_path, check, tags=["faq"]).decision == "invalid"
+
+
+@pytest.mark.parametrize("check", ["contains_expected", limit(order="1001")])
+def test_what_no_shard_can_know_is_found_when_they_are_merged(tmp_path, check):
+    suite = suite_in(tmp_path, cases=CASES, system=agent, checks=["not_empty", check])
+    assert [steelyard.run(suite, shard=shard).exit_code for shard in ("1/2", "2/2")] == [0, 0]
+    assert merge(suite=suite).decision == "invalid"
+
+
+def test_ids_that_never_match_are_invalid_and_a_dead_search_is_a_regression(tmp_path):
+    def search(*found):
+        return run(tmp_path, "recall", numbered(20, relevant=[7]), system=lambda _: {"output": "a", "retrieved": found})
+
+    assert search("doc-7").decision == "invalid"
+    steelyard.accept(search(7), by="Ada", reason="Good.")
+    assert search().decision == "regression"

@@ -118,9 +118,8 @@ def test_relevant_is_hidden_and_part_of_the_case_only_once_a_check_reads_it(proj
     project.jsonl("cases.jsonl", [{"id": "1", "input": "q", "relevant": ["a"]}])
     suite = project.suite(system={"python": "bot:answer"}, checks=[{"python": "peek:saw"}], repeats=1)
     assert steelyard.run(suite).to_json()["checks"]["python"]["rate"] == 1
-    project.suite(
-        system={"python": "bot:answer"}, checks=["recall"], baseline="b.json", gate={"require_baseline": False}
-    )
+    checks = ["not_empty", {"recall": {"advisory": True}}]
+    project.suite(system={"python": "bot:answer"}, checks=checks, baseline="b.json", gate={"require_baseline": False})
     first = project.run().document
     assert first["checks"]["recall"]["mean"] == 0
     project.accept(first["hash"])

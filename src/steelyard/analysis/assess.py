@@ -17,7 +17,7 @@ from steelyard.analysis.document import (
     Obstacle,
     Outcome,
 )
-from steelyard.analysis.gate import explain, rules
+from steelyard.analysis.gate import explain, guards, rules
 from steelyard.analysis.gate.comparison import Compared, compare
 from steelyard.analysis.gate.flaky_judges import with_steady_judges
 from steelyard.analysis.gate.harm import UNSETTLED
@@ -81,7 +81,7 @@ def assess(
 
     found = _obstacles(gated, gated_checks, against, obstacles, required=references.required)
     if not (found or regressions):
-        found += rules.only_errors(run)
+        found += [*rules.only_errors(run), *guards.nothing_found(run)]
     raised = [
         *(RunWarning(each.code, each.message) for each in found if each.code == "model_mismatch"),
         *(against[0].warnings if against else ()),
@@ -89,7 +89,7 @@ def assess(
         *rules.unchecked_critical_cases(run),
         *flaky_judges,
         *audit(figures),
-        *warnings,
+        *(each for each in warnings if each.code != guards.CANNOT_FAIL),  # it is an obstacle
     ]
     raised = arrange(raised, run.setup.warnings)
     found += [

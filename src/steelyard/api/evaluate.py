@@ -67,7 +67,8 @@ def refuse_damaged_calibrations(plan: Plan) -> None:
 
 def with_warnings(run: Run, tools: ToolNames | None, database: Database) -> Run:
     """Add the warnings that take a look at all of a stored run, and keep them with it."""
-    found = [*run.warnings, *(tools.warnings() if tools else ()), *_about_the_whole(run, Runs(database))]
+    misspelt = tools.warnings(narrowed=bool(run.scope.narrowed_by())) if tools else ()
+    found = [*run.warnings, *misspelt, *_about_the_whole(run, Runs(database))]
     run = replace(run, warnings=tuple(found))
     Runs(database).keep_header(run)
     return run

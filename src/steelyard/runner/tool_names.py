@@ -73,7 +73,7 @@ class ToolNames:
             known[tool] = paths | known.get(tool, {}) | {path: other for path, other in paths.items() if other}
         return replace(shards[0], known=known)
 
-    def warnings(self, *, narrowed: bool = False) -> Iterator[RunWarning]:
+    def warnings(self, *, narrowed: bool) -> Iterator[RunWarning]:
         """A forbidden tool is rightly never called. So only a slip for a real name gives `cannot_fail`."""
         slips, doubts = {}, {}
         for name in self.named:

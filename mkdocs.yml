@@ -63,6 +63,7 @@ nav:
           - reference/cases.md
           - reference/attachments.md
           - reference/providers.md
+          - reference/formats.md
       - Checks:
           - reference/checks.md
           - reference/fields.md

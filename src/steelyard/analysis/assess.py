@@ -80,7 +80,7 @@ def assess(
     )
 
     found = _obstacles(gated, gated_checks, against, obstacles, required=references.required)
-    if not (found or regressions):
+    if not regressions and all(obstacle.decision == "needs_approval" for obstacle in found):
         found += [*rules.only_errors(run), *guards.nothing_found(run)]
     raised = [
         *(RunWarning(each.code, each.message) for each in found if each.code == "model_mismatch"),

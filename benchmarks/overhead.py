@@ -90,11 +90,11 @@ class Bench:
         return spent
 
     def cached(self):
-        """The calls of a run that is made a second time, and the SDKs that it imports."""
+        """The calls of a run that is graded a second time, and the SDKs that it imports."""
         self.endpoint.delay = 0
         with new_suite(CASES) as folder:
             self.run([STEELYARD, "run"], folder)
-            spent, calls, imports = self.run([STEELYARD, "run"], folder, PYTHONPROFILEIMPORTTIME="1")
+            spent, calls, imports = self.run([STEELYARD, "run", "--regrade"], folder, PYTHONPROFILEIMPORTTIME="1")
         print(f"from the cache: {spent.seconds:.1f} s")
         return calls, len(re.findall(r"\| +aiohttp$", imports, re.MULTILINE))
 

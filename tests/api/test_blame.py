@@ -72,6 +72,21 @@ def blamed(project, *options):
     return done.document
 
 
+@pytest.mark.parametrize("ending", ["SIGHUP", "SIGKILL"])
+def test_no_copy_of_the_env_file_is_left_behind(project, tmp_path_factory, ending):
+    temporary = tmp_path_factory.mktemp("temporary")
+    project.write(".gitignore", ".env\n")
+    project.write(".env", "SHOP_TOKEN=q7Zr4Tn8Lm2Xv9Kd\n")
+    project.write("bot.sh", '[ -z "$ENDING" ] || kill -s "${ENDING#SIG}" $PPID\ncat word.txt\n')
+    project.write("word.txt", "yes")
+    start(project, system={"command": ["sh", "bot.sh"]}, repeats=1, concurrency=1)
+    project.write("word.txt", "no")
+    assert project.run().code == 1
+    done = project.cli("blame", env={"TMPDIR": str(temporary), "ENDING": ending}, fresh=True)
+    assert done.code == {"SIGHUP": 130, "SIGKILL": -9}[ending]
+    assert [path.is_symlink() for path in temporary.rglob(".env")] == [True] * (ending == "SIGKILL")
+
+
 def causes(found):
     return {tuple(cause["changes"]): cause["cases"] for cause in found["causes"]}
 

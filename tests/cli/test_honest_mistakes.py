@@ -33,7 +33,8 @@ def test_a_variable_that_the_system_reads_is_part_of_its_version(tmp_path, monke
     accept(suite)
     monkeypatch.setenv("BOT_API_KEY", "p3Vn7RtY1cB6")
     monkeypatch.setenv("JOB_NUMBER", "2")
-    assert "was not called" in steelyard.run(suite).summary
+    again = steelyard.run(suite)
+    assert again.replayed_samples == again.samples
     monkeypatch.setenv("BOT_MODE", "bad")
     assert steelyard.run(suite).decision == "regression"
 

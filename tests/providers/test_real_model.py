@@ -44,7 +44,7 @@ def test_a_real_model_answers_and_judges_and_is_then_replayed(project, provider)
     # llama.cpp enforces the schema only on its OpenAI route, and a tiny model writes no JSON without it.
     assert verdicts or provider == "anthropic"
 
-    again = project.run().document
+    again = project.run("--regrade").document  # so small a judge could contradict itself in the replay test
     assert (again["usage"]["system"]["replayed"], again["usage"]["judge"]["replayed"]) == (2, verdicts)
 
 

@@ -3,7 +3,9 @@
 import pytest
 
 import steelyard
-from steelyard.checks.actions import calls_of
+from steelyard.checks.actions import ActionCalled, calls_of
+from steelyard.checks.phrases import Blocklist
+from steelyard.core.case import Case
 from steelyard.core.errors import SampleError
 from steelyard.core.output import read_output
 from support.suites import suite_in
@@ -79,6 +81,18 @@ def test_an_unknown_part_is_named_by_whatever_depends_on_it(message, met):
     with pytest.raises(SampleError, match=met):
         assert read(message).text
     assert read(message, ASK, DONE).text == "Done."
+
+
+def test_words_that_are_forbidden_at_every_turn_may_be_in_an_unknown_part():
+    output, case = read(said({"type": "hologram"}), ASK, DONE), Case(id="a", input="q")
+    statuses = [Blocklist(words=["idiot"], turn=turn).verdict(case, output).status for turn in (None, "all", 1, 2)]
+    assert statuses == ["error", "error", "error", "pass"]
+
+
+def test_an_argument_is_the_same_with_its_accent_stored_apart():
+    output = read(said(USE | {"input": {"city": "Malmo\u0308"}}), DONE)
+    check = ActionCalled(action="refund", arguments={"city": "Malm\u00f6"})
+    assert check.verdict(Case(id="a", input="q"), output).status == "pass"
 
 
 def test_data_of_ones_own_is_fine_under_metadata_unless_it_holds_calls():

@@ -192,7 +192,11 @@ class WordCheck(TextCheck):
 
     def _in_any_turn(self, case: Case, output: Output) -> Verdict | None:
         """What is forbidden is so at every turn. Each text is read alone, as a pattern may be for its start."""
-        for turn, text in said_by_turn(output, case.input) if self.turn in (None, "all") else ():
+        try:
+            texts = said_by_turn(output, case.input) if self.turn in (None, "all") else []
+        except SampleError as error:
+            return self.settle(error)
+        for turn, text in texts:
             said = Output(output=text)
             try:
                 self.part_of(said)

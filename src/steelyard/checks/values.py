@@ -65,7 +65,9 @@ def parse_json(text: str) -> Any:
 
 
 def identity(value: Any) -> Hashable:
-    """Equal for values that are equal as JSON: 1 is 1.0, but it is not true."""
+    """Equal for values that are equal as JSON: 1 is 1.0, but it is not true. An accent may be stored apart."""
+    if isinstance(value, str):
+        return False, unicodedata.normalize("NFC", value)
     if isinstance(value, dict):
         return frozenset((key, identity(item)) for key, item in value.items())
     if isinstance(value, list):

@@ -12,6 +12,7 @@ from steelyard.core.messages import (
     actions_in,
     has_reply,
     is_transcript,
+    known_answer,
     last_answer,
     read_call,
     read_steps,
@@ -129,7 +130,7 @@ def _places_of(kind: str, messages: list[Message]) -> list[int]:
 def at_turn(output: Output, turn: int | Literal["all", "last"]) -> Output:
     """What the system gave at that turn, counted from 1, with the transcript up to there; or all that it said."""
     if turn == "all":
-        said = [step.text for step in output.steps if step.kind == "assistant"]
+        said = [step.text for step in _refuse_unknown(output.steps) if step.kind == "assistant"]
         return replace(output, output="\n\n".join(said), json=None) if said else output
     messages = output.messages or []
     if record := output.conversation:
@@ -140,7 +141,7 @@ def at_turn(output: Output, turn: int | Literal["all", "last"]) -> Output:
         starts = _places_of("user", messages)
         ends = [*starts[1:], len(messages)]
         spans = [read_steps(messages[start:end]) for start, end in zip(starts, ends, strict=False)]
-        turns = [{"output": last_answer(steps), "actions": actions_in(steps)} for steps in spans]
+        turns = [{"output": known_answer(steps), "actions": actions_in(steps)} for steps in spans]
         if output.actions and not any(each["actions"] for each in turns):  # nothing says when they were made
             turns, record = [{"output": each["output"]} for each in turns], {"turns": [], "ends": []}
     if turn == "last":
@@ -166,7 +167,7 @@ def said_by_turn(output: Output, asked: Any) -> list[tuple[int, str]]:
     """
     if not output.messages:
         return []
-    steps = [step for step in output.steps if step.kind in ("user", "assistant")]
+    steps = [step for step in output.steps if step.kind in ("user", "assistant", "unknown")]
     given = [step for step in read_steps(asked) if step.kind in ("user", "assistant")] if is_transcript(asked) else []
     if given and steps[: len(given)] == given:
         # A finished chat is itself what is to be checked, unless it only opened the conversation.
@@ -174,8 +175,17 @@ def said_by_turn(output: Output, asked: Any) -> list[tuple[int, str]]:
     else:
         start = next((place for place, step in enumerate(steps) if (step.kind, step.text) == ("user", asked)), 0)
     turns = list(accumulate(step.kind == "user" for step in steps[start:]))
+    if turns and turns[-1] > 1:
+        _refuse_unknown(steps[start:])
     said = [(turn, step.text) for turn, step in zip(turns, steps[start:], strict=True) if step.kind == "assistant"]
     return [(int(turn), text) for turn, text in said if text] if turns and turns[-1] > 1 else []
+
+
+def _refuse_unknown(steps: list[Step]) -> list[Step]:
+    """The steps, unless one is not understood. It could hold the very words that a check forbids."""
+    if met := next((step.met for step in steps if step.kind == "unknown"), None):
+        raise SampleError(f"not all that the system said is known, because this could not be read: {met}")
+    return steps
 
 
 def user_error(output: Output) -> str | None:

@@ -124,6 +124,11 @@ def last_answer(steps: Sequence[Step]) -> str:
     return next((step.text for step in reversed(_last_reply(steps)) if step.kind == "assistant"), "")
 
 
+def known_answer(steps: Sequence[Step]) -> str | None:
+    """The last answer, or None if it is in doubt."""
+    return None if doubt_about_answer(steps) else last_answer(steps)
+
+
 def doubt_about_answer(steps: Sequence[Step]) -> str | None:
     """What was met that leaves the last answer unknown."""
     reply = _last_reply(steps)

@@ -24,6 +24,7 @@ from steelyard.core.messages import (
     doubt_about_answer,
     has_reply,
     is_transcript,
+    known_answer,
     last_answer,
     read_steps,
     unknown_answer,
@@ -98,7 +99,7 @@ class Output:
             return
         steps = read_steps(messages)
         found = {
-            "output": None if self.json is not None or doubt_about_answer(steps) else last_answer(steps),
+            "output": known_answer(steps) if self.json is None else None,
             # Steelyard wrote a conversation's transcript, so having no calls does not mean that none was made.
             "actions": None if self.conversation else actions_in(steps),
         }

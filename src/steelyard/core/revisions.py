@@ -19,6 +19,9 @@ CORRECTED = {
 CORRECTED_IN_CONVERSATIONS = {"citations_valid": 2, "approval_compliance": 2}
 """The same, for corrections that change no verdict on a single answer."""
 
+READING = 2
+"""The last revision in which the same spans, stream or reply could be read as another output."""
+
 QUOTED_REFUSALS = 1
 """From this revision on, a score counts although its explanation quotes or marks a refusal."""
 

@@ -69,6 +69,8 @@ def _cell(field: str, column: str, cell: str) -> Any:
             return read_cell(field, cell)
         if field == "error":
             return None if read_flag(text) is False else text
+        if field == "tokens" and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", text):  # thousands, in much of the world
+            raise ValueError(f"the `{column}` cell is {text!r}. Write a whole number with no separator, such as 1200.")
         if field in _NUMBERS:
             return None if text.casefold() in ("n/a", "null", "none") else adapter(Points).validate_python(text)
         return read_cell("tags", text) if field in _LISTS else parse_cell(text)

@@ -7,6 +7,7 @@ from functools import partial
 from steelyard.config.judges import Example, JudgeCheck, builtin_prompt
 from steelyard.core.case import Case
 from steelyard.core.errors import SampleError, SteelyardError
+from steelyard.core.messages import refuse_unread
 from steelyard.core.output import Output
 from steelyard.core.verdict import Verdict
 from steelyard.judges.media import OPT_OUT, Shown, media_for
@@ -58,7 +59,10 @@ def bind_judge(check: JudgeCheck, models: Models) -> Callable[[Case, Output], Aw
     async def grade(case: Case, output: Output) -> Verdict:
         if check.needs == "expected" and case.expected is None:
             return Verdict("skipped", "the case has no `expected`")
-        material = only(material_for(case, check.part_of(output), every_turn=every_turn, files=check.attachments), seen)
+        part = check.part_of(output)
+        if "actions" in seen:
+            refuse_unread(*part.actions or ())
+        material = only(material_for(case, part, every_turn=every_turn, files=check.attachments), seen)
         require(material, check.needs)
         media = media_for(case, [output], material) if check.attachments else []
         verdict = await judge(case, material, media)

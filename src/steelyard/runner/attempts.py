@@ -16,6 +16,7 @@ from steelyard.core.errors import AnswersInDoubt, SampleError, SteelyardError, d
 from steelyard.core.hashes import digest
 from steelyard.core.output import Output
 from steelyard.core.protocols import NOTE
+from steelyard.core.revisions import READING
 from steelyard.core.transcript import Attempt, with_calls, with_costs
 from steelyard.datasets.outputs import Recording
 from steelyard.files.attachments import read_attachment
@@ -253,6 +254,8 @@ def _identity(plan: Plan, models: Models) -> tuple[str, bool]:
     if (form := options.form) and form.model is not None:
         model = models.get(form.model)
         return digest(parts | {"model": model.cache_identity()}), not model.this_run_only
+    if options.trace or (form and form.remote):  # the cache holds what was read from spans or a reply, and not those
+        parts["read"] = READING
     parts["variables"] = named_variables(plan)
     # Only a Python function is watched. For what an endpoint or a command reads, only the user's `version` can vouch.
     identified = bool(options.version or (options.depends_on and form and form.function is not None))

@@ -1,6 +1,7 @@
 """Which of the user's columns or keys fills which field of a recorded output."""
 
 import dataclasses
+import re
 from typing import Any
 
 from pydantic import ValidationError, field_validator

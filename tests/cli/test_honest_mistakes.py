@@ -44,7 +44,7 @@ def test_a_variable_that_the_system_reads_is_part_of_its_version(tmp_path, monke
 )
 def test_a_sample_covers_a_check_that_few_cases_have(tmp_path, fields):
     cases = [Case(input=str(number), **(fields if number < 6 else {})) for number in range(100)]
-    checks = ["not_empty", "contains_expected"]
+    checks = ["not_empty", *["contains_expected"] * ("expected" in fields)]
     accept(suite_of(tmp_path, lambda case: {"output": "good", "score": 1}, cases, checks))
     broken = suite_of(tmp_path, lambda case: {"output": "bad", "score": 0}, cases, checks)
     assert steelyard.run(broken, sample=8).decision == "regression"

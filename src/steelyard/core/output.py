@@ -218,6 +218,8 @@ def plain_json(value: object) -> Any:
     """A copy that any store or hash can take: JSON types only, NaN as null, no half of a surrogate pair."""
     if isinstance(value, str):
         return value.encode("utf-8", "replace").decode()
+    if type(value) is dict and all(type(each) is str for each in (*value, *value.values())):  # long texts stay quick
+        return {plain_json(key): plain_json(text) for key, text in value.items()}
     text = jsonlib.dumps(value, ensure_ascii=False, default=_plain)
     return jsonlib.loads(text.encode("utf-8", "replace"), parse_constant=lambda _: None)
 

@@ -62,6 +62,7 @@ def test_the_offer_needs_no_baseline_and_outlives_one(judging, project):
     assert offer(judging.run_of("new", NEW)) is None
 
 
+@pytest.mark.slow
 def test_a_clear_fall_is_a_regression_by_every_way_to_a_decision(swapped, judging, project):
     views = label_pairs(queue := spot_check(), 40)
     widths = [view["spot_check"]["range"][1] - view["spot_check"]["range"][0] for view in views[5::10]]
@@ -122,7 +123,8 @@ def test_a_fall_must_exceed_the_tolerance_and_the_noise(swapped, judging, projec
 def test_labels_for_another_question_or_an_advisory_judge_decide_nothing(swapped, judging, project):
     project.jsonl("labels/ann.jsonl", [row | {"label_criterion": "Brief."} for row in labels_on(OLD) + labels_on(NEW)])
     assert judging.run_of("new", NEW).decision == "pass"
-    label_pairs(spot_check(labels=Path("labels/bob.jsonl")))
+    asked = {"label_criterion": "The reply is polite."}
+    project.jsonl("labels/bob.jsonl", [row | asked for row in labels_on(OLD) + labels_on(NEW)])
     assert judging.run_of("new", NEW).decision == "regression"
     judging.suite(judge={"advisory": True})
     assert not judging.run_of("new", NEW).regressions
@@ -179,3 +181,30 @@ def test_the_same_words_from_other_passages_are_another_output(judging, project)
     assert run("It takes a week.").decision == "regression"
     with pytest.raises(SteelyardError, match="a baseline keeps only the answers"):
         spot_check()
+
+
+WORDY = """
+import os, uuid
+
+def answer(case):
+    is_sly = os.environ["STYLE"] == "sly" and int(case.id[1:]) % 2
+    return f"{'sly' if is_sly else 'fine'} {uuid.uuid4().int % 10**9}"
+"""
+
+
+@pytest.mark.slow
+def test_running_the_same_version_again_does_not_undo_a_fall_and_mending_it_does(judging, project):
+    project.write("bot.py", WORDY)
+    project.jsonl("cases.jsonl", [{"id": f"c{n}", "input": f"q{n}"} for n in range(30)])
+
+    def run(style):
+        judging.suite(system={"python": "bot:answer", "env": {"STYLE": style}}, repeats=2)
+        return steelyard.run(cache=False)
+
+    steelyard.accept(run("plain"), by="ann", reason="first")
+    assert run("sly").decision == "pass"
+    label_pairs(spot_check(), 20)
+    shutil.rmtree(project.folder / ".steelyard")
+    again = run("sly")
+    assert again.decision == "regression" and "another run of this same version" in again.regressions[0].explanation
+    assert run("mended").decision == "pass"

@@ -32,9 +32,12 @@ FOLDER = "labels"
 
 _RECORDED = ("verdict", "judge_hash", "judge_models", "judge_reason", "overturned")
 # With a prefix, since a case may have a `note` or a `criterion` of its own.
-_ABOUT = ("label_criterion", "label_note", "label_kind", "label_settles", "label_output_hash", "label_output_model")
+_ABOUT = ("label_criterion", "label_note", "label_kind", "label_settles")
+_SOURCE = ("label_output_hash", "label_output_model", "label_output_version")
 _ATTACHED = "label_attachments"
-_FIELDS = frozenset({"output", "actions", "label", "labelled_by", "labeled_by", _ATTACHED, *_ABOUT, *_RECORDED})
+_FIELDS = frozenset(
+    {"output", "actions", "label", "labelled_by", "labeled_by", _ATTACHED, *_ABOUT, *_SOURCE, *_RECORDED}
+)
 _UNSAID = ("", "-", "n/a", "none", "null", "nan")  # a flag reads these as no, but a label that is absent is no fail
 _WORDS = {"pass": True, "fail": False, "x": None}  # a cross may mean "ticked" or "wrong"
 
@@ -58,6 +61,8 @@ class OutputToLabel:
     """That of the sample that it was taken from. It finds the output in a baseline, which keeps only part of it."""
     model: str | None = None
     """The system's model that gave it."""
+    version: str | None = None
+    """The `system_version` of the run that it was taken from."""
 
     @property
     def key(self) -> str:
@@ -92,8 +97,8 @@ class Label(OutputToLabel):
         if self.case.attachments:
             fields[_ATTACHED] = fields.pop("attachments")
         fields |= {"label": self.passes, "labelled_by": self.by}
-        about = (self.criterion, self.note, self.kind, self.settles, self.judged_hash, self.model)
-        fields |= {name: value for name, value in zip(_ABOUT, about, strict=True) if value}
+        about = (self.criterion, self.note, self.kind, self.settles, self.judged_hash, self.model, self.version)
+        fields |= {name: value for name, value in zip((*_ABOUT, *_SOURCE), about, strict=True) if value}
         if recorded := self.recorded:
             verdict = recorded.verdict
             values = (verdict.status == "pass", recorded.judge, recorded.models, verdict.reason, verdict.overturned)
@@ -227,8 +232,7 @@ def _label(row: Row, columns: Columns, attacher: Attacher) -> Label:
         case,
         output,
         _recorded(own),
-        judged_hash=_text(own, "label_output_hash") or None,
-        model=_text(own, "label_output_model") or None,
+        *(_text(own, field) or None for field in _SOURCE),
         passes=bool(passes),
         by=by or None,
         criterion=_text(own, "label_criterion") or None,

@@ -1,142 +1,20 @@
 """Finding the outputs of runs that labels belong to. A label belongs to an output by its case and its text."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import fmean
 from typing import Any
 
-from steelyard.analysis.calibration.people import SAME, RunLabels, SpotCheck, system_models
+from steelyard.analysis.calibration.people import ENOUGH, SAME, RunLabels, SpotCheck, system_models, system_version
 from steelyard.analysis.references import Reference
+from steelyard.calibration.answers import Answer, RunAnswers, Said, has_text, input_hash
 from steelyard.calibration.labels import Label, consensus
 from steelyard.config.judges import JudgeCheck
-from steelyard.core.case import Case
-from steelyard.core.hashes import short_digest
-from steelyard.core.output import Output
-from steelyard.core.run import CaseRecord, Run, Sample
 from steelyard.stats.correction import Item, with_strays_apart
 from steelyard.store.runs import Runs
 
-ENOUGH = 20
-"""The labels that a spot check takes at the least."""
 _RUNS_SEARCHED, _RUNS_FOUND, _PROBES = 30, 3, 3
-
-
-@dataclass(frozen=True, slots=True)
-class Said:
-    """Enough of an output to tell it from the other outputs of its case."""
-
-    text: str
-    """A hash."""
-    judged_hash: str | None
-    beside: dict[str, str] | None
-    """Hashes of the other parts that the judge sees, such as the passages. None in a baseline, which lacks them."""
-    recorded_more: bool = False
-    """Some of those parts came with the output, and not from the case."""
-
-    @classmethod
-    def of(cls, check: JudgeCheck, case: Case, output: Output, judged_hash: str | None) -> "Said":
-        shows = ("context", "expected", "actions") if check.prompt else check.shows
-        context = case.context if output.context is None else output.context
-        parts: dict[str, Any] = {"context": context, "expected": case.expected, "actions": output.actions}
-        parts = {name: parts[name] for name in shows} | {"steps": list(map(str, output.steps)) or None}
-        beside = {name: short_digest(part) for name, part in parts.items() if part is not None}
-        more = bool(beside.keys() & {"steps", "actions"}) or ("context" in beside and output.context is not None)
-        return cls(short_digest(output.text.strip()), judged_hash, beside, more)
-
-    def is_same(self, other: "Said") -> bool:
-        """A part that only one of them records, as in labels that were typed by hand, makes no difference."""
-        if self.judged_hash and self.judged_hash == other.judged_hash:
-            return True
-        if self.text != other.text:
-            return False
-        if self.beside is None or other.beside is None:
-            has_more = (self.beside or other.beside or {}).keys() - {"expected"}
-            return not (has_more and self.judged_hash and other.judged_hash)
-        return all(self.beside[name] == other.beside[name] for name in self.beside.keys() & other.beside.keys())
-
-
-@dataclass(frozen=True, slots=True)
-class Answer:
-    """One sample of a case, as far as labels need it."""
-
-    place: int
-    """Among the case's samples."""
-    said: Said | None
-    """None where its text cannot be had, as in the holdout."""
-    passed: bool | None
-    """None where the judge gave no verdict."""
-    crashed: bool = False
-    """The system gave no output, and the gate counts that as a fail."""
-
-    def is_same(self, other: "Answer") -> bool:
-        return bool(self.said and other.said and self.said.is_same(other.said)) or (self.crashed and other.crashed)
-
-
-@dataclass(frozen=True)
-class RunAnswers:
-    """The samples that count in one judge's rate on a run, by case."""
-
-    reference: Reference
-    answers: dict[str, list[Answer]]
-    inputs: dict[str, str]
-    """The hash of each case's input, where the store has the run."""
-
-    @classmethod
-    def read(cls, reference: Reference, check: JudgeCheck, runs: Runs) -> "RunAnswers":
-        """Take the texts from the store, or else from the baseline."""
-        run = reference.run.even
-        cases = {case.id: case for case in run.measured}
-        said: dict[tuple[str, int], Said] = {}
-        inputs = {}
-        if runs.has(run.id):
-            for transcript in runs.transcripts(run.id, cases):
-                case = transcript.case
-                inputs[case.id] = _input_hash(case)
-                for place, (attempt, sample) in enumerate(
-                    zip(transcript.attempts, cases[case.id].samples, strict=False)
-                ):
-                    if has_text(attempt.output):
-                        said[case.id, place] = Said.of(check, case, attempt.output, sample.judged_hash)
-        else:
-            for case_id in cases.keys() & reference.outputs.keys():
-                for place, (text, sample) in enumerate(
-                    zip(reference.outputs[case_id], cases[case_id].samples, strict=False)
-                ):
-                    if not sample.system_error:
-                        said[case_id, place] = Said(short_digest(text.strip()), sample.judged_hash, None)
-        answers = {
-            case.id: [
-                Answer(place, said.get((case.id, place)), _passed(sample, check.name), sample.system_error)
-                for place, sample in enumerate(case.samples)
-                if _counts(run, sample, check.name)
-            ]
-            for case in cases.values()
-        }
-        return cls(reference, {case_id: found for case_id, found in answers.items() if found}, inputs)
-
-    @property
-    def run(self) -> Run:
-        return self.reference.run
-
-    def holds(self, case_id: str, said: Said | None) -> bool:
-        return bool(said) and any(
-            said and each.said and each.said.is_same(said) for each in self.answers.get(case_id, ())
-        )
-
-    def pairs_with(self, earlier: "RunAnswers") -> Iterator[tuple[CaseRecord, list[tuple[Answer, Answer]]]]:
-        """For each case that both runs met, its samples before and now. Those that are the same are put together."""
-        contents = {case.id: case.content_hash for case in earlier.run.measured}
-        for case in self.run.measured:
-            before, now = earlier.answers.get(case.id, []), self.answers.get(case.id, [])
-            if (depth := min(len(before), len(now))) and contents[case.id] == case.content_hash and not case.holdout:
-                left, same, new = before[:depth], [], []
-                for answer in now[:depth]:
-                    if twin := next((each for each in left if each.is_same(answer)), None):
-                        left.remove(twin)
-                        same.append((twin, answer))
-                    else:
-                        new.append(answer)
-                yield case, [*zip(left, new, strict=True), *same]
 
 
 @dataclass
@@ -157,7 +35,7 @@ class Matcher:
             by_input[asked].append(case_id)
         self._labels = defaultdict(list)
         for label in labels:
-            case, ids = label.case, by_input.get(_input_hash(label.case), [])
+            case, ids = label.case, by_input.get(input_hash(label.case), [])
             if case.id in self.now.inputs:
                 ids = [case.id] if case.id in ids or case.input == "" else []
             if not case.skip and has_text(label.output):
@@ -189,9 +67,7 @@ class Matcher:
         """1 if people call the output good and 0 if bad; None if it has no label."""
         if answer.crashed:
             return 0.0
-        if not (labels := self.labels_of(case_id, answer)):
-            return None
-        return 1 - consensus(labels) if self.check.negate else consensus(labels)
+        return self._good(labels) if (labels := self.labels_of(case_id, answer)) else None
 
     def labels_used(self) -> list[list[Label]]:
         """The labels of each of the run's different outputs that has any."""
@@ -206,10 +82,18 @@ class Matcher:
             for case_id, answers in self.now.answers.items()
             for answer in answers
         ]
+        # A deterministic system that gives other outputs has changed, even if nothing else shows it.
+        version = None if self.now.run.setup.deterministic else system_version(self.now.run)
+        has_kin = version and any(
+            label.version == version and not self.now.holds(case_id, said)
+            for case_id, given in self._labels.items()
+            for said, label in given
+        )
         return RunLabels(
             outputs=self._allowing_for_strays(outputs),
             labelled=len(self.labels_used()),
             spot_checks={each.run.id: self.spot_check(each) for each in self.earlier},
+            of_this_version={each.run.id: self._spot_check_of_version(each) for each in self.earlier if has_kin},
             **self._other_models(),
         )
 
@@ -232,6 +116,27 @@ class Matcher:
                     labelled.add((case.id, old.said and old.said.text, new.said and new.said.text))
         pairs, before, now = map(self._allowing_for_strays, (pairs, before, now))
         return SpotCheck(pairs, before, now, len(labelled), earlier.reference.label)
+
+    def _spot_check_of_version(self, earlier: RunAnswers) -> SpotCheck:
+        """For each case that changed, hold the labels on this version's other outputs against the earlier run's."""
+        version, pairs, before, labelled = system_version(self.now.run), [], [], 0
+        for case, answers in self.now.pairs_with(earlier):
+            given = [label for _, label in self._labels.get(case.id, ()) if version and label.version == version]
+            was = [value for old in earlier.answers[case.id] if (value := self.value(case.id, old)) is not None]
+            outputs = [[label for label in given if label.key == key] for key in {label.key for label in given}]
+            change = fmean(map(self._good, outputs)) - fmean(was) if given and was else None
+            for old, new in answers:
+                before.append(first := self._item(case.id, old, 1 / len(answers), earlier))
+                pair = Item(case.id, first.weight, None, self._item(case.id, new, 1, self.now).guess - first.guess)
+                if old.is_same(new):
+                    pairs.append(replace(pair, value=0.0, group=SAME))
+                else:
+                    pairs.append(replace(pair, value=change))
+                    labelled, change = labelled + (change is not None), None  # one label stands for one pair
+        return SpotCheck(pairs, before, (), labelled, earlier.reference.label)
+
+    def _good(self, labels: Sequence[Label]) -> float:
+        return 1 - consensus(labels) if self.check.negate else consensus(labels)
 
     def _item(self, case_id: str, answer: Answer, weight: float, run: RunAnswers) -> Item:
         # Labels on the outputs that two runs share say nothing of those that changed, nor the other way round.
@@ -276,22 +181,3 @@ class Matcher:
         runs = (each for each in self._known() if system_models(each.run) != own)
         names = ("baseline" if each.reference.id and each is self.earlier[0] else each.run.id for each in runs)
         return {"other_models": sorted(others), "to_compare_with": next(names, None)}
-
-
-def has_text(output: Output) -> bool:
-    return output.error is None and (output.output is not None or output.json is not None)
-
-
-def _input_hash(case: Case) -> str:
-    return short_digest(case.labelled().input)
-
-
-def _passed(sample: Sample, check: str) -> bool | None:
-    return {"pass": True, "fail": False}.get(sample.verdicts.get(check, ""))
-
-
-def _counts(run: Run, sample: Sample, check: str) -> bool:
-    """Whether the sample is in the rate. A run from before the judge was added has outputs to label all the same."""
-    if sample.system_error:
-        return run.setup.gate.errors_fail
-    return check not in run.setup.checks or sample.verdicts.get(check, "skipped") != "skipped"

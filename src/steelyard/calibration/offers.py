@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
-from steelyard.analysis.calibration.people import system_models
+from steelyard.analysis.calibration.people import system_models, system_version
+from steelyard.calibration.answers import has_text
 from steelyard.calibration.kinds import ANY_FAULT
 from steelyard.calibration.labels import Label, OutputToLabel, Recorded
-from steelyard.calibration.matching import has_text
 from steelyard.config.judges import JudgeCheck
 from steelyard.core.case import Case
 from steelyard.core.errors import InputError, SteelyardError
@@ -99,7 +99,9 @@ def log_offers(check: JudgeCheck, log: Log) -> dict[str, Offer]:
 def labelled_offers(check: JudgeCheck, labels: Mapping[str, list[Label]]) -> dict[str, Offer]:
     """The outputs as their labels hold them, so that settling needs no run."""
     firsts = (given[0] for given in labels.values())
-    kept = (OutputToLabel(one.case, one.output, one.recorded, one.judged_hash, one.model) for one in firsts)
+    kept = (
+        OutputToLabel(one.case, one.output, one.recorded, one.judged_hash, one.model, one.version) for one in firsts
+    )
     return listed_offers(check, (Shown(each.case, each.output, each) for each in kept))
 
 
@@ -112,6 +114,7 @@ def from_run(check: JudgeCheck, run: Run, record: CaseRecord, transcript: Transc
         recorded=None if check is ANY_FAULT else _recorded(check.name, run, record, attempt),
         judged_hash=record.samples[place].judged_hash,
         model=models[0] if len(models) == 1 else attempt.output.model,
+        version=system_version(run),
     )
     return replace(shown, kept=kept)
 

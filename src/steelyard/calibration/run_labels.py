@@ -8,8 +8,9 @@ from pathlib import Path
 from steelyard.analysis.calibration.calibrated import Calibration
 from steelyard.analysis.calibration.people import RunLabels
 from steelyard.analysis.references import Reference
+from steelyard.calibration.answers import RunAnswers
 from steelyard.calibration.labels import FOLDER, Label, criterion_of, default_labels, file_labels
-from steelyard.calibration.matching import Matcher, RunAnswers
+from steelyard.calibration.matching import Matcher
 from steelyard.config.home import Home
 from steelyard.config.judges import JUDGES, JudgeCheck
 from steelyard.config.plan import Plan

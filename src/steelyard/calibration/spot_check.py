@@ -5,23 +5,20 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from steelyard.calibration.answers import Answer
 from steelyard.calibration.judge import Judge
 from steelyard.calibration.label_file import LabelFile
 from steelyard.calibration.label_queue import Labeller, LabelQueue
 from steelyard.calibration.labels import Label
-from steelyard.calibration.matching import ENOUGH, Answer, Matcher
+from steelyard.calibration.matching import Matcher
 from steelyard.calibration.offers import Offer, Shown, from_run, shuffled
 from steelyard.core.errors import SteelyardError
 from steelyard.core.hashes import short_digest
 from steelyard.core.output import Output
 from steelyard.core.run import CaseRecord
 from steelyard.core.transcript import Attempt, Transcript
-from steelyard.core.words import points
 from steelyard.store.database import Database
 from steelyard.store.runs import Runs
-
-_SMALL_FALL = 0.05  # ruling out a smaller one takes hundreds of labels
-_STOPPING_LEVEL = 0.01  # stricter than the gate's, because the labeller looks again after every pair
 
 
 class SpotCheckQueue(LabelQueue):
@@ -47,22 +44,10 @@ class SpotCheckQueue(LabelQueue):
 
     def _how_far(self) -> dict[str, Any]:
         """The range of the change so far, and whether it is time to stop."""
-        spot, run = self._matcher.spot_check(self._earlier), self._matcher.now.run
-        progress: dict[str, Any] = {"pairs": spot.labelled, "advice": "Keep going: it is too early to tell."}
-        if (change := spot.change) is None:
-            return progress
-        low, is_done = change.interval[0], not self._waiting()
-        progress |= {"change": change.mean, "range": change.interval}
-        if spot.labelled < ENOUGH and not is_done:
-            return progress
-        if spot.outcome(run) == "regression" and (is_done or change.noise_p < _STOPPING_LEVEL):
-            return progress | {"stop": "fall", "advice": "A clear fall: this run is a regression. You can stop."}
-        if -low <= max(_SMALL_FALL, run.setup.gate.tolerance):
-            found = f"No fall of more than {points(-low)}." if low < 0 else "No fall."
-            return progress | {"stop": "fine", "advice": f"{found} You can stop."}
-        return progress | {
-            "advice": "No clear fall." if is_done else f"Keep going: it may have fallen by {points(-low)}."
-        }
+        spot = self._matcher.spot_check(self._earlier)
+        stop, advice = spot.advice(self._matcher.now.run, is_done=not self._waiting())
+        progress: dict[str, Any] = {"pairs": spot.labelled, "advice": advice} | ({"stop": stop} if stop else {})
+        return progress | ({"change": spot.change.mean, "range": spot.change.interval} if spot.change else {})
 
     def _different_pairs(self) -> dict[str, tuple[CaseRecord, Answer, Answer]]:
         found, is_alike = [], True

@@ -4,17 +4,24 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
+from steelyard.analysis.changes import OF_THE_SYSTEM
 from steelyard.analysis.document import Difference, Interval, Outcome, people_of
 from steelyard.analysis.measures import EPSILON
+from steelyard.core.hashes import short_digest
 from steelyard.core.output import plain_json
 from steelyard.core.run import Run
-from steelyard.core.words import counted, signed
+from steelyard.core.words import counted, points, signed
 from steelyard.stats.correction import Estimated, Item, peoples_change, peoples_rate, unpaired_change
 
 SAME = "same"
 """The group of the pairs whose two outputs are the same. Their change is 0 without a label."""
+ENOUGH = 20
+"""The labels that a spot check takes at the least."""
+_FROM_ANOTHER_RUN = "Those labels are from another run of this same version. If it has changed, spot check this one."
+_SMALL_FALL = 0.05  # ruling out a smaller one takes hundreds of labels
+_STOPPING_LEVEL = 0.01  # stricter than the gate's, because the labeller looks again after every pair
 _LEVEL = 0.05  # the most often that the system's own noise may give a fall that is called clear
 
 
@@ -87,6 +94,16 @@ class SpotCheck:
         is_real = run.setup.deterministic or gate.rule == "tolerance" or change.noise_p < _LEVEL
         return "regression" if is_real else "inconclusive"
 
+    def advice(self, run: Run, *, is_done: bool) -> tuple[Literal["fall", "fine"] | None, str]:
+        """Why the labeller can stop, if they can, and what to tell them. `is_done`: no pair is left to label."""
+        if (change := self.change) is None or (self.labelled < ENOUGH and not is_done):
+            return None, "Keep going: it is too early to tell."
+        if self.outcome(run) == "regression" and (is_done or change.noise_p < _STOPPING_LEVEL):
+            return "fall", "A clear fall: this run is a regression. You can stop."
+        if (fall := -change.interval[0]) <= max(_SMALL_FALL, run.setup.gate.tolerance):
+            return "fine", f"No fall{f' of more than {points(fall)}' if fall > 0 else ''}. You can stop."
+        return None, "No clear fall." if is_done else f"Keep going: it may have fallen by {points(fall)}."
+
 
 @dataclass(frozen=True, kw_only=True)
 class RunLabels:
@@ -97,6 +114,8 @@ class RunLabels:
     """The different outputs that have a label."""
     spot_checks: Mapping[str, SpotCheck] = field(default_factory=dict)
     """By the id of the earlier run."""
+    of_this_version: Mapping[str, SpotCheck] = field(default_factory=dict)
+    """The same, where another run of this version of the system was labelled, with its labels standing in."""
     other_models: Sequence[str] = ()
     """The system's models on whose outputs the judge was measured, if this run's is not yet among them."""
     to_compare_with: str | None = None
@@ -114,16 +133,43 @@ def system_models(run: Run) -> list[str]:
     return sorted(run.system_usage.models) or list(filter(None, [run.setup.asked_model]))
 
 
+def system_version(run: Run) -> str | None:
+    """A hash of all that is known of the system that answered. None for recorded outputs, which may be anything's."""
+    setup = run.setup
+    written = [setup.fingerprints.get(part, {}) for part in OF_THE_SYSTEM]
+    return (
+        None
+        if setup.recorded
+        else short_digest([written, setup.dependencies, setup.masked_settings, system_models(run)])
+    )
+
+
 def peoples_differences(run: Run, earlier: str, labels: Mapping[str, RunLabels]) -> Iterator[Difference]:
     """For each judge whose outputs were labelled in both runs, the change that people saw, as `NAME.people`."""
     for name, found in labels.items():
-        spot = found.spot_checks.get(earlier)
-        if spot and any(pair.group != SAME for pair in spot.pairs) and (change := spot.change):
-            difference = _difference(people_of(name, run.checks), spot, change, spot.outcome(run))
+        if (spot := found.spot_checks.get(earlier)) and any(pair.group != SAME for pair in spot.pairs):
+            named, kindred = people_of(name, run.checks), found.of_this_version.get(earlier)
+            if kindred and _fall_stands(run, spot, kindred):
+                difference = _difference(named, kindred, run)
+                explanation = f"{difference.explanation} {_FROM_ANOTHER_RUN}"
+                difference = replace(difference, broke=[], fixed=[], explanation=explanation)
+            elif spot.change:
+                difference = _difference(named, spot, run)
+            else:
+                continue
             yield replace(difference, advisory=run.setup.checks[name].advisory)
 
 
-def _difference(name: str, spot: SpotCheck, change: Estimated, outcome: Outcome) -> Difference:
+def _fall_stands(run: Run, own: SpotCheck, kindred: SpotCheck) -> bool:
+    """Running again gives new words, and must not undo a clear fall. Only labels that rule that fall out do."""
+    if not (kindred.labelled and kindred.change) or own.outcome(run) == "regression":
+        return False
+    return kindred.outcome(run) == "regression" and (not own.change or own.change.interval[0] <= kindred.change.mean)
+
+
+def _difference(name: str, spot: SpotCheck, run: Run) -> Difference:
+    change, outcome = spot.change, spot.outcome(run)
+    assert change
     moves: dict[str, float] = defaultdict(float)
     for pair in spot.pairs:
         moves[pair.case] += pair.weight * (pair.value or 0)

@@ -136,6 +136,14 @@ def test_accepting_is_not_offered_where_it_would_not_unblock(project):
     assert "A new baseline would not help" in screen.advice
 
 
+def test_accepting_is_not_offered_for_a_run_that_was_held_to_another_file(project):
+    project.suite(cases=cases(1), checks=["contains_expected"], gate={"rule": "tolerance"})
+    recorded(project, {"c0": "good"}, accept=True)
+    other = project.write("other.json", (project.folder / "baseline.json").read_text(encoding="utf-8"))
+    assert "baseline accept" in str(recorded(project, {"c0": "bad"}))
+    assert "baseline accept" not in str(recorded(project, {"c0": "bad"}, baseline=other))
+
+
 def test_the_printed_command_alone_accepts_an_edited_check(project):
     def suite(words):
         checks = ["contains_expected", {"max_length": {"words": words}}]

@@ -88,4 +88,5 @@ def _approval_unblocks(document: Document) -> bool:
 def _can_be_accepted(data: ReportData) -> bool:
     document = data.document
     wanted = document.decision == "no_baseline" or (bool(document.exit_code) and _approval_unblocks(document))
-    return wanted and not (document.scope.narrowed_by() or data.run.experiment)
+    other_file = data.run.held_to and data.run.held_to.file  # `accept` writes the suite's own baseline, not that one
+    return wanted and not (document.scope.narrowed_by() or data.run.experiment or other_file)

@@ -70,6 +70,11 @@ def test_a_file_that_cannot_be_used_says_why(project, text, columns, message):
         read(project.write("o.csv", text), columns=columns)
 
 
+def test_tokens_with_a_point_between_thousands_are_not_a_fraction(project):
+    with pytest.raises(InputError, match="no separator"):
+        read(project.write("o.csv", "id;output;tokens\na;good;1.500\n"))
+
+
 def test_a_run_matches_rows_to_cases_without_ids_by_their_input(project):
     mapping = {"columns": {"input": "question", "output": "answer"}}
     cases = [{"input": "2+2", "expected": "4"}, {"input": "3+3", "expected": "6"}]

@@ -105,6 +105,7 @@ def test_other_fields_come_from_any_event(tmp_path):
         (sse({"type": "start"}, TEXT, {"type": "retract", "id": "t"}, {"type": "finish"}), {}, "`retract`"),
         (sse({"type": "message_start"}, HI, {"type": "message_stop"}, {"type": "message_start"}), {}, "message_stop"),
         (sse({"messageStart": {}}, HI, {"throttlingException": {"message": "slow"}}), {}, "reported an error"),
+        (sse(HI, {"choices": [{"delta": {"refusal": "No"}}]}, "[DONE]"), {}, "`refusal`"),
         (sse(HI), {"stream": None}, "add `stream: sse`"),
     ],
 )

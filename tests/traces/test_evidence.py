@@ -101,6 +101,12 @@ def test_a_span_that_is_not_understood_is_named(attributes):
     assert "'step 2'" in unread(span("chat", 1, 2, chat(says="Hi")), span("step 2", 3, 4, attributes))
 
 
+def test_a_span_of_the_protocol_inside_a_tools_is_the_same_call():
+    outer = span("t", 1, 4, tool("pay"))
+    assert actions(outer, span("tools/call pay", 2, 3, parent=outer)) == [{"name": "pay"}]
+    assert unread(outer, span("tools/call refund", 2, 3, parent=outer))
+
+
 def test_a_tool_whose_span_failed_is_marked():
     asking, failed = span("chat", 1, 2, chat(calls=[{"name": "pay"}])), span("t", 3, 4, tool("pay"), status={"code": 2})
     assert actions(asking, failed) == [{"name": "pay", "error": True}]

@@ -35,6 +35,7 @@ def reasons_in(value: object) -> Iterator[str]:
     for response in (value, dig(value, "response"), dig(value, "response_metadata")):
         is_incomplete = dig(response, "status") == "incomplete"
         found.append(dig(response, "incomplete_details", "reason") or ("incomplete" if is_incomplete else None))
+    found += ["refusal" for one in holders if dig(one, "delta", "refusal")]
     if blocked := field(field(value, "prompt_feedback"), "block_reason"):
         found.append(f"blocked: {blocked}")
     return filter(None, map(read_reason, found))

@@ -103,7 +103,7 @@ def _actions(trace: Trace, models: list[tuple[Span, ModelCall]]) -> list[dict[st
     """The tools that ran, and those that a model called and no span shows: an app may run them uninstrumented."""
     tools = [(span, call) for span in trace.spans if role(span) == "tool" and (call := tool_call(span))]
     ran = _without_twins(tools, _same_tool_call)
-    ran += [(span, unknown_call(span)) for span in trace.spans if role(span) == "unknown"]
+    ran += [(span, unknown_call(span)) for span in trace.spans if _is_unknown(span, tools)]
     if not models:  # an agent that runs elsewhere may have only its own span, with all that it said
         agents = [(span, model_call(span)) for span in trace.spans if role(span) == "other"]
         models = [(span, call) for span, call in agents if call.reply][:1]
@@ -128,6 +128,14 @@ def _actions(trace: Trace, models: list[tuple[Span, ModelCall]]) -> list[dict[st
         began = [run.start for other, (run, _) in runs.items() if requests[other][0] is asker]
         steps.append(((min([asker.end, *began]), place), request))
     return [_action(call) for _, call in sorted(steps, key=lambda step: step[0])] + unread[:1]
+
+
+def _is_unknown(span: Span, tools: list[tuple[Span, ToolCall]]) -> bool:
+    """A span directly around or inside a tool's, with that tool in its name, is the same call."""
+    return role(span) == "unknown" and not any(
+        call.name in span.name.split() and (span.parent_id == tool.id or tool.parent_id == span.id)
+        for tool, call in tools
+    )
 
 
 def _unnamed_calls(

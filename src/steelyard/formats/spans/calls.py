@@ -100,8 +100,8 @@ def role(span: Span) -> Role | None:
         return known
     if _fact(span, "tool"):
         return "tool"
-    if kinds:
-        return "unknown"
+    if kinds:  # earlier releases of OpenInference give LangChain's output parsers the kind UNKNOWN
+        return "other" if span.name.endswith("Parser") else "unknown"
     # From before the conventions named the operation.
     if _fact(span, "model") or _fact(span, "asked_model") or _written(span, "output"):
         return "other" if "embed" in span.name.lower() else "model"

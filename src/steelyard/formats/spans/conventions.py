@@ -139,8 +139,9 @@ GENAI = Convention(
         "execute_tool": "tool",
         "retrieval": "retriever",
         **dict.fromkeys(("embeddings", "rerank", "create_agent", "invoke_agent", "invoke_workflow"), "other"),
-        # Those that OpenLLMetry, the AI SDK and Strands add.
-        **dict.fromkeys(("execute_task", "agent_step", "execute_event_loop_cycle"), "other"),
+        # Those that OpenLLMetry, the AI SDK, pydantic-ai and Strands add.
+        **dict.fromkeys(("execute_task", "goto", "vector_db_retrieve", "agent_step"), "other"),
+        **dict.fromkeys(("decide", "extract", "execute_event_loop_cycle"), "other"),
     },
     {
         "model": ("gen_ai.response.model",),
@@ -193,6 +194,7 @@ OPENINFERENCE = Convention(
         "tool": "tool",
         "retriever": "retriever",
         **dict.fromkeys(("chain", "agent", "embedding", "reranker", "guardrail", "evaluator", "prompt"), "other"),
+        "decision": "other",
     },
     {
         "model": ("llm.model_name",),

@@ -22,13 +22,14 @@ def sample_of(case: Case, attempt: Attempt, *, recorded: bool) -> Sample:
         zero_reason=zero_reason(case, explanation or "") if score == 0 and case.expected_score is not None else None,
         explanation_length=None if explanation is None else len(explanation),
         output_hash=output_hash(output, recorded=recorded),
-        judged_hash=_judged_hash(output) if any(attempt.judge_calls.values()) else None,
+        judged_hash=judged_hash(output) if any(attempt.judge_calls.values()) else None,
         cost=output.cost,
         latency=output.latency,
     )
 
 
-def _judged_hash(output: Output) -> str | None:
+def judged_hash(output: Output) -> str | None:
+    """A hash of all that a judge can be shown of the output."""
     shown = [output.output, output.json, output.context, output.actions, list(map(str, output.steps))]
     if output.conversation and output.context is not None:  # a judge of one turn sees only that turn's passages
         shown.append([turn.get("context") for turn in output.conversation["turns"]])

@@ -28,6 +28,7 @@ from steelyard.runner.schedule import Job, Schedule, choose_policy
 from steelyard.runner.selection import failed_cases
 from steelyard.runner.session import Progress, Session
 from steelyard.runner.shards import with_sources
+from steelyard.runner.steady import SteadyVerdicts
 from steelyard.store.cache import StoredCache
 from steelyard.store.database import Database
 from steelyard.store.recorder import Recorder
@@ -143,6 +144,13 @@ class _Sampler:
                 self._unjudged.add((case_id, repeat))
         self._total = 0
         self._unfinished: str | None = None
+        sampling, begun = self.sampling, {case_id for case_id, _ in self._stored}
+        self._steady = SteadyVerdicts(
+            self.prepared.plan,
+            sampling.references,
+            lambda case: self.runs.attempts(self.recorder.number, case.id) if case.id in begun else (),
+            rival=sampling.experiment is not None,
+        )
 
     async def test_cache(self, system: LiveAttempts) -> None:
         """Settle whether the system's cached answers may be replayed."""
@@ -208,7 +216,11 @@ class _Sampler:
                 self._unfinished = "some answers that it needs are not in the cache"
                 return
             kept = cached[0]
-        attempt = await self.replays.grade(case, kept or await self.attempts.attempt(case, repeat), withheld)
+        with self._steady.taking(case, repeat) as this:
+            attempt = kept or await self.attempts.attempt(case, repeat)
+            attempt = await self._steady.with_copies(case, attempt, this, withheld)
+            attempt = await self.replays.grade(case, attempt, withheld)
+            this.note_verdicts(attempt)
         self.cap.charge(attempt, already_paid=kept)
         self.recorder.add(case, attempt, costly=not self.recorder.header.setup.recorded or bool(attempt.judge_calls))
         self._stored.add(key)

@@ -1,0 +1,63 @@
+"""What reusing a judge's steady verdicts saves, and how often an unchanged system is then red.
+
+    python benchmarks/steady_judges.py [TRIALS]
+
+Each trial accepts a run of 40 cases and makes another. A case gives the same answer in every repeat of a run. The judge
+tosses a coin on a tenth of the answers, always fails another tenth, and passes the rest.
+"""
+
+import json
+import random
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+from measuring import missed_any
+
+import steelyard
+from steelyard import Case, Output, Suite
+
+CASES = [Case(id=f"c{number}", input=f"question {number}") for number in range(40)]
+
+
+class Judge:
+    def __init__(self, seed):
+        self.coin, self.calls = random.Random(seed), 0
+
+    async def complete(self, request):
+        self.calls += 1
+        kind = re.search(r"answer \d*(\d)", request.messages[-1]["content"])[1]
+        passes = self.coin.random() < 0.5 if kind == "0" else kind != "1"
+        return steelyard.Reply(text=json.dumps({"reason": "It is so.", "pass": passes}), model="judge")
+
+
+def trial(seed, repeats, reworded):
+    """The share of the first run's samples that the judge was asked about, and whether the second run is red."""
+    judge, wording = Judge(seed), ["first"]
+
+    async def system(case):
+        return Output(output=f"{wording[0]} answer {case.id[1:]}")
+
+    with tempfile.TemporaryDirectory() as folder:
+        keys = {"checks": [{"judge": "It is polite."}], "models": {"judge": judge}, "repeats": repeats}
+        suite = Suite(name="bot", folder=Path(folder), system=system, cases=CASES, **keys)
+        first = steelyard.run(suite, cache=False, concurrency=1)
+        share = judge.calls / first.samples
+        steelyard.accept(first, by="benchmark", reason="The first run")
+        wording[0] = "second" if reworded else "first"
+        return share, not steelyard.run(suite, cache=False, concurrency=1).ok
+
+
+def main(trials):
+    results = {}
+    for repeats, reworded in (("auto", False), ("auto", True), (4, True)):
+        shares, reds = zip(*(trial(seed, repeats, reworded) for seed in range(trials)), strict=True)
+        name = f"repeats {repeats}, {'other' if reworded else 'the same'} words in the second run"
+        results[f"{name}: calls, % of samples"] = 100 * sum(shares) / trials, 55
+        results[f"{name}: red, %"] = 100 * sum(reds) / trials, 2
+    return missed_any(results)
+
+
+if __name__ == "__main__":
+    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 200))

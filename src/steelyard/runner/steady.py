@@ -1,0 +1,113 @@
+"""Reusing a judge's verdict where repeats of a case give the same answer.
+
+The judge is asked about the first two such repeats. If it agrees with itself, the later ones get a copy of that
+verdict. "First" goes by the number of the repeat and not by timing, so the same answers always lead to the same calls.
+"""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+from steelyard.analysis.references import Reference
+from steelyard.analysis.samples import judged_hash
+from steelyard.config.plan import Plan
+from steelyard.core.calls import Call
+from steelyard.core.case import Case
+from steelyard.core.transcript import Attempt
+from steelyard.core.verdict import Verdict
+
+_STEADY_AFTER = 2
+
+
+@dataclass
+class Repeat:
+    """What the later repeats of a case need to know of this one."""
+
+    judges: Sequence[str]
+    words: str | None = None
+    """A hash of all that a judge can see of its answer. None for an error."""
+    said: dict[str, tuple[Verdict, list[Call]]] = field(default_factory=dict)
+    answered: asyncio.Event = field(default_factory=asyncio.Event)
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def note_answer(self, attempt: Attempt) -> None:
+        self.words = judged_hash(attempt.output) if self.judges else None
+        self.answered.set()
+
+    def note_verdicts(self, attempt: Attempt) -> None:
+        given = (name for name in self.judges if name in attempt.verdicts)
+        self.said = {name: (attempt.verdicts[name], attempt.judge_calls.get(name, [])) for name in given}
+
+    def end(self) -> None:
+        self.answered.set()
+        self.ended.set()
+
+
+class SteadyVerdicts:
+    """One run's memory of what its judges said. The repeats of a case must begin in order."""
+
+    def __init__(
+        self, plan: Plan, references: Sequence[Reference], stored: Callable[[Case], Iterable[Attempt]], *, rival: bool
+    ) -> None:
+        """`stored` gives the attempts that the run already has. `rival` says that it is held against other variants."""
+        self._plan, self._stored, self._rival = plan, stored, rival
+        self._before = [{case.id: case.samples for case in each.run.measured} for each in references]
+        self._repeats: dict[str, dict[int, Repeat]] = defaultdict(dict)
+
+    @contextmanager
+    def taking(self, case: Case, number: int) -> Iterator[Repeat]:
+        """Have later repeats wait for this one, however it ends."""
+        repeat = Repeat([check.name for check in self._plan.checks_for(case) if check.is_judge])
+        if repeat.judges:
+            if case.id not in self._repeats:
+                self._recall(case, repeat.judges)
+            self._repeats[case.id][number] = repeat
+        try:
+            yield repeat
+        finally:
+            repeat.end()
+
+    async def with_copies(self, case: Case, attempt: Attempt, repeat: Repeat, but: Collection[str]) -> Attempt:
+        """Add the verdicts that are steady for this answer. Their calls count as replayed."""
+        repeat.note_answer(attempt)
+        due = [name for name in repeat.judges if name not in attempt.verdicts and name not in but]
+        if not due or not (first := await self._first_alike(case, attempt.repeat, repeat)):
+            return attempt
+        verdicts, calls = dict(attempt.verdicts), dict(attempt.judge_calls)
+        for name in due:
+            statuses = {each.said[name][0].status if name in each.said else None for each in first}
+            if statuses == {"pass"} or (statuses == {"fail"} and not self._could_break(case, name)):
+                verdicts[name], made = first[0].said[name]
+                calls[name] = [replace(call, replayed=True, retries=0) for call in made]
+        return replace(attempt, verdicts=verdicts, judge_calls=calls)
+
+    async def _first_alike(self, case: Case, number: int, repeat: Repeat) -> list[Repeat]:
+        """The first repeats with the same answer, once they are graded. Empty if too few came before this one."""
+        earlier = [each for place, each in sorted(self._repeats[case.id].items()) if place < number]
+        if repeat.words is None or len(earlier) < _STEADY_AFTER:
+            return []
+        alike: list[Repeat] = []
+        for each in earlier:
+            await each.answered.wait()
+            alike += [each] * (each.words == repeat.words)
+            if len(alike) == _STEADY_AFTER:
+                for one in alike:
+                    await one.ended.wait()
+                return alike
+        return []
+
+    def _could_break(self, case: Case, judge: str) -> bool:
+        """Whether a fail is evidence against the system. Each such fail must be the judge's own."""
+        return self._rival or any(
+            case.id not in cases or any(sample.verdicts.get(judge) != "fail" for sample in cases[case.id])
+            for cases in self._before
+        )
+
+    def _recall(self, case: Case, judges: Sequence[str]) -> None:
+        for attempt in self._stored(case):
+            repeat = self._repeats[case.id][attempt.repeat] = Repeat(judges)
+            repeat.note_answer(attempt)
+            repeat.note_verdicts(attempt)
+            repeat.end()

@@ -63,6 +63,7 @@ nav:
           - reference/cases.md
           - reference/attachments.md
           - reference/providers.md
+          - reference/batches.md
           - reference/formats.md
       - Checks:
           - reference/checks.md

@@ -1,16 +1,11 @@
 """Our requests beside those of the official SDKs, which only these tests install."""
 
-from collections.abc import Iterable, Sequence
-from types import UnionType
-from typing import Literal, Required, Union, get_args, get_origin
-
 import anthropic
 import openai
 import pytest
 from anthropic.types.message_create_params import MessageCreateParamsNonStreaming
 from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
 from openai.types.responses.response_create_params import ResponseCreateParamsNonStreaming
-from typing_extensions import get_type_hints, is_typeddict
 
 import steelyard
 from steelyard.config.models import ModelOptions
@@ -18,6 +13,7 @@ from steelyard.core.protocols import Request
 from steelyard.providers.endpoints import Endpoint
 from support.llm import error, verdict
 from support.media import PDF, any_protocol, files_in, png
+from support.sdk_types import fits
 
 SCHEMA = {"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"], "additionalProperties": False}
 MESSAGES = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi"}]
@@ -29,28 +25,6 @@ ACCOUNTS = {
     "ANTHROPIC_API_KEY": "anthropic-key",
     "ANTHROPIC_CUSTOM_HEADERS": "X-Team: anthropic-team",
 }
-
-
-def fits(value, kind):
-    """Whether JSON is of an SDK's type, with no key that the type lacks."""
-    origin, arguments = get_origin(kind), get_args(kind)
-    if is_typeddict(kind):
-        fields = get_type_hints(kind)
-        required = {
-            name for name, hint in get_type_hints(kind, include_extras=True).items() if get_origin(hint) is Required
-        }
-        return (
-            isinstance(value, dict)
-            and required <= value.keys() <= fields.keys()
-            and all(fits(item, fields[name]) for name, item in value.items())
-        )
-    if origin in (Union, UnionType):
-        return any(fits(value, choice) for choice in arguments)
-    if origin is Literal:
-        return value in arguments
-    if origin in (Iterable, Sequence, list):
-        return isinstance(value, list) and all(fits(item, arguments[0]) for item in value)
-    return isinstance(value, origin or kind)
 
 
 @pytest.mark.parametrize(

@@ -193,7 +193,9 @@ class _Handler(BaseHTTPRequestHandler):
             raise ConnectionError
         body = Body(json.loads(data))
         body.path, body.headers = self.path, {name.lower(): value for name, value in self.headers.items()}
-        response = self.server.owner._response(body)
+        self.reply(self.server.owner._response(body))
+
+    def reply(self, response):
         if response is None:
             self.close_connection = True
             return

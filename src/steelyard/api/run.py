@@ -43,6 +43,7 @@ async def arun(
     shard: str | tuple[int, int] | None = None,
     early_stop: bool = False,
     cache: bool = True,
+    batch: bool = False,
     regrade: bool = False,
     label: str | None = None,
     concurrency: int | None = None,

@@ -15,6 +15,7 @@ _OPENAI_COMPATIBLE = {
     *("deepseek", "fireworks", "gemini", "google", "groq", "mistral", "openrouter", "together", "xai"),
     *("yandex", "yandexgpt", "bedrock", "vertex", "vertexai", "gigachat"),
 }
+TAKE_BATCHES = ("openai", "anthropic")
 
 Dollars = Annotated[float, Field(ge=0)]
 
@@ -55,6 +56,8 @@ class ModelOptions(Options):
     """A command that prints the key. It runs again when the key has expired."""
     blocked: Literal["error", "refusal"] = "error"
     """What a sample is when the provider's content filter stops it."""
+    batch: bool | None = None
+    """Whether a run sends its calls in batches, at half the price. By default, only with `run --batch`."""
 
     def identity(self) -> dict[str, Any]:
         """What makes this the same model on any machine: no address, key or limit."""
@@ -67,6 +70,8 @@ class ModelOptions(Options):
             raise ValueError("give `api_key_env` or `api_key_command`, not both")
         if self.protocol == "responses" and self.provider not in ("openai", "azure"):
             raise ValueError("`protocol: responses` is for `provider: openai` and `provider: azure`")
+        if self.batch and self.provider not in TAKE_BATCHES:
+            raise ValueError("`batch: true` is for `provider: openai` and `provider: anthropic`")
         return self
 
     @field_validator("api_key_command")

@@ -9,6 +9,8 @@ from typing import Any, Self
 
 UNREAD = "steelyard.record_call() was handed"
 """Begins the note on a call that could not be read."""
+BATCH_PRICE = 0.5
+"""The share of the usual price that a call in a batch costs, at OpenAI and at Anthropic."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,7 @@ class Call:
     """The model named in the reply."""
     tokens: float | None = None
     cost: float | None = None
+    """As a live call, so that runs can be compared however their calls were sent. See `billed`."""
     latency: float | None = None
     retries: int = 0
     replayed: bool = False
@@ -39,10 +42,17 @@ class Call:
     """How the call differed from what was asked for, such as a temperature that the endpoint refused."""
     bill: Bill | None = None
     """None where the tokens are unknown, or the system reported the cost itself."""
+    batched: bool = False
+
+    @property
+    def billed(self) -> float:
+        """What the provider charges for it, as far as that is known."""
+        return (self.cost or 0) * (BATCH_PRICE if self.batched else 1)
 
     def to_json(self) -> dict[str, Any]:
         numbers = {"tokens": self.tokens, "cost": self.cost, "latency": self.latency, "retries": self.retries}
-        return {"model": self.model, **numbers, "notes": list(self.notes), "bill": self.bill and asdict(self.bill)}
+        fields = {"model": self.model, **numbers, "notes": list(self.notes), "bill": self.bill and asdict(self.bill)}
+        return fields | {"batched": True} if self.batched else fields
 
     @classmethod
     def from_json(cls, fields: dict[str, Any], *, replayed: bool = False) -> Self:
@@ -81,3 +91,20 @@ def keeping_ledger(case_id: str = "", repeat: int = 0) -> Iterator[Ledger]:
 def current_ledger() -> Ledger:
     """The ledger of the work in hand; outside a run, one that nobody reads."""
     return _current.get() or Ledger()
+
+
+_batching: ContextVar[bool] = ContextVar("steelyard_batching", default=False)
+
+
+@contextmanager
+def batching(allowed: bool) -> Iterator[None]:
+    """Say whether the calls inside may join a batch. Whoever allows it must handle `Queued`."""
+    token = _batching.set(allowed)
+    try:
+        yield
+    finally:
+        _batching.reset(token)
+
+
+def may_batch() -> bool:
+    return _batching.get()

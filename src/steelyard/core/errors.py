@@ -18,6 +18,10 @@ class AnswersInDoubt(SteelyardError):
     """Outputs that the system gave earlier in this run turn out to be wrong, so none may be replayed."""
 
 
+class Queued(SteelyardError):
+    """The call has joined a batch. The runner makes it again once the batch has ended; see `providers/batches.py`."""
+
+
 class SampleError(Exception):
     """One sample cannot be scored. It becomes an error verdict with this message, and the run goes on."""
 

@@ -171,7 +171,8 @@ class Question:
         ]
         shown = [text for texts in material.values() for text in texts]
         request = Request(messages=messages, temperature=0, schema=self._schema)
-        return await model.ask(request, lambda reply: self._form.read(reply, shown))
+        opening = min((prompt.partition(each[0])[0] for each in sections.values() if each), key=len, default="")
+        return await model.ask(request, lambda reply: self._form.read(reply, shown), opening=opening)
 
 
 def chat_model(models: Models, name: str, job: str) -> Model:

@@ -73,10 +73,10 @@ class Endpoint:
         self.key = key
         self._secrets.add(key)
 
-    def address(self, path: str) -> str:
+    def address(self, path: str, query: Mapping[str, str] | None = None) -> str:
         # Azure serves responses for the whole resource, not under each deployment.
         url = self.url.partition("/deployments/")[0] if (self.provider, path) == ("azure", "/responses") else self.url
-        return f"{url}{path}?{urlencode(self.query)}".removesuffix("?")
+        return f"{url}{path}?{urlencode({**self.query, **(query or {})})}".removesuffix("?")
 
     def request_headers(self, protocol_headers: Mapping[str, str]) -> dict[str, str]:
         """All the headers of a request. Of two with one name, in whatever case, the later wins."""

@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from steelyard.config.models import ModelOptions
-from steelyard.core.calls import Call, current_ledger, names_model
+from steelyard.core.calls import Call, current_ledger, may_batch, names_model
 from steelyard.core.errors import SampleError, SteelyardError, suggest
 from steelyard.core.hashes import digest
 from steelyard.core.protocols import NOTE, Cache, Provider, Reply, Request
@@ -18,9 +18,14 @@ from steelyard.providers.embeddings import Cosines
 from steelyard.providers.endpoints import PROVIDERS
 from steelyard.providers.limits import Limiter, Retrier
 from steelyard.providers.own import Echo, OwnModel
+from steelyard.providers.prompt_cache import Openings
 from steelyard.providers.replies import ModelReply
 from steelyard.providers.served import ServedModel
 from steelyard.providers.user_code import load_function
+
+if TYPE_CHECKING:
+    from steelyard.providers.batches import Batcher
+    from steelyard.store.database import Database
 
 T = TypeVar("T")
 
@@ -45,6 +50,18 @@ class Model:
         self._retrier = Retrier(limiter, retries=options.retries, timeout=options.timeout)
         self._stopped: SteelyardError | None = None
         self._last_to_answer: str | None = None
+        self._batcher: Batcher | None = None
+        self._openings = Openings() if options.provider == "anthropic" else None
+
+    def use_batches(self, name: str, database: "Database", run_id: str, *, shared: bool) -> "Batcher":
+        """From now on, the calls that are made under `batching` join batches, whose ids are kept in the database."""
+        from steelyard.providers.batches import Batcher
+        from steelyard.store.batches import StoredBatches
+
+        assert isinstance(self._source, ServedModel)
+        stored = StoredBatches(database, run_id, digest([name, self.cache_identity()]), shared=shared)
+        self._batcher = Batcher(name, self.options, self._source, stored, self.cost_of)
+        return self._batcher
 
     @property
     def this_run_only(self) -> bool:
@@ -81,14 +98,14 @@ class Model:
         reply, _ = await self._call(request, timeout)
         return reply
 
-    async def ask(self, request: Request | Cosines, read: Callable[[str], T]) -> T:
-        """The reply's text as `read` understands it, through the cache. What `read` refuses is not kept."""
+    async def ask(self, request: Request | Cosines, read: Callable[[str], T], *, opening: str | None = None) -> T:
+        """The reply's text as `read` understands it, through the cache. What `read` refuses is not kept.
+
+        `opening` is the start of a judge's question that is the same whatever is judged.
+        """
         if self._cache is None:
-            return read((await self.complete(request)).text)
-        ledger = current_ledger()
-        identity, latest_key = self._keys
-        asked = {name: value for name, value in vars(request).items() if value is not None or name != "tools"}
-        key = digest(["reply", identity, asked, ledger.case_id, ledger.repeat])
+            return read((await self._call(request, opening=opening))[0].text)
+        ledger, key, (_, latest_key) = current_ledger(), self._key(request), self._keys
         # Once another model has answered to this name, the replies of the one before it are not replayed.
         if (kept := self._cache.get(key)) and self._cache.get(latest_key) in (None, kept["call"]["model"]):
             call = Call.from_json(kept["call"], replayed=True)
@@ -97,7 +114,7 @@ class Model:
                     value = read(kept["text"])
                     ledger.calls.append(at_price(call, self.price))
                     return value
-        reply, call = await self._call(request)
+        reply, call = await self._call(request, opening=opening)
         value = read(reply.text)
         if call.model and call.model != self._last_to_answer:
             self._last_to_answer = call.model
@@ -109,13 +126,31 @@ class Model:
     async def aclose(self) -> None:
         await self._source.aclose()
 
-    async def _call(self, request: Request | Cosines, timeout: float | None = None) -> tuple[Reply, Call]:
+    def _key(self, request: Request | Cosines) -> str:
+        """Names this request for the case and the repeat in hand."""
+        ledger = current_ledger()
+        asked = {name: value for name, value in vars(request).items() if value is not None or name != "tools"}
+        return digest(["reply", self._keys[0], asked, ledger.case_id, ledger.repeat])
+
+    async def _call(
+        self, request: Request | Cosines, timeout: float | None = None, opening: str | None = None
+    ) -> tuple[Reply, Call]:
         self._refuse_if_stopped()
         self._source.open()  # loading libraries and certificates is no part of a call's time
-        success = await self._retrier.call(lambda: self._attempt(request), timeout)
-        answer, tokens = success.value, success.value.tokens
+        sent, batched = request, None
+        if isinstance(sent, Request):
+            if self._openings and opening is not None:
+                sent = self._openings.marked(sent, opening)
+            if self._batcher and may_batch():
+                batched = await self._batcher.answer(self._key(request), sent)
+        if batched:
+            (answer, retries), latency = batched, None  # the wait for a batch says nothing of the model's speed
+        else:
+            success = await self._retrier.call(lambda: self._attempt(sent), timeout)
+            answer, retries, latency = success.value, success.retries, success.latency
+        tokens = answer.tokens
         call = at_price(estimated_call(answer.model, tokens, self._list_prices(answer.model), answer.cost), self.price)
-        call = replace(call, latency=success.latency, retries=success.retries, notes=answer.notes)
+        call = replace(call, latency=latency, retries=retries, notes=answer.notes, batched=bool(batched))
         current_ledger().calls.append(call)
         if answer.fault:
             raise SampleError(answer.fault, answer.raw)

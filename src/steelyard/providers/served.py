@@ -44,10 +44,13 @@ _CONCESSIONS = {
 _REFUSAL = "I can't help with that request. [Blocked by the provider.]"
 _BLOCKED = "the provider blocked the request, which counts as a refusal (`blocked: refusal`)"
 _OTHER_LIMIT = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
-_LIMITS = (*_OTHER_LIMIT, "max_output_tokens")
+TOKEN_LIMITS = (*_OTHER_LIMIT, "max_output_tokens")
 _ABOUT_SCHEMA = r"response[_ ]?format|text\.format|output_config|output format|schema|structured output|grammar"
 _LONGEST_MESSAGE = 400
 _LONGEST_RAW = 20_000
+
+Conceded = frozenset[str]
+"""Names from `_CONCESSIONS`."""
 
 
 class ServedModel:
@@ -60,7 +63,8 @@ class ServedModel:
         self._env, self._folder = env, folder
         of_openai = RESPONSES if self._endpoint.speaks_responses else OPENAI
         self._protocol = ANTHROPIC if options.provider == "anthropic" else of_openai
-        self._conceded: frozenset[str] = frozenset()
+        self.conceded: Conceded = frozenset()
+        self.shown_url = self._endpoint.shown_url
         self._address = self._endpoint.address(self._protocol.path)
         self._takes_temperature = takes_temperature(self._endpoint.request_headers(self._protocol.headers))
         self.key_source = self._endpoint.key_source
@@ -87,29 +91,36 @@ class ServedModel:
         await self._transport.aclose()
 
     async def answer(self, request: Request) -> ModelReply:
-        conceded = self._conceded
-        while True:
-            negotiable = self._negotiable(request)
-            protocol = RESPONSES if "protocol" in conceded else self._protocol
+        """Ask until the endpoint refuses nothing that we may change."""
+        read: ModelReply | Conceded = self.conceded
+        while not isinstance(read, ModelReply):
+            read = await self.read(request, read, await self._post(*self.write(request, read)))
+        return read
+
+    def write(self, request: Request, conceded: Conceded) -> tuple[str, Json]:
+        """The path and the body to send."""
+        protocol = RESPONSES if "protocol" in conceded else self._protocol
+        return protocol.path, protocol.request(self._body(request, conceded & self._negotiable(request)))
+
+    async def read(self, request: Request, conceded: Conceded, response: Response) -> ModelReply | Conceded:
+        """The reply to what `write` gave, or else all that must be conceded when the request is sent again."""
+        negotiable, reply = self._negotiable(request), _parsed(response)
+        protocol = RESPONSES if "protocol" in conceded else self._protocol
+        if response.status < 300 and (ending := protocol.ending(reply)):
+            self.conceded |= conceded  # kept for later calls only now that the change is known to help
+            notes = tuple(_CONCESSIONS[name] for name in sorted(conceded & negotiable))
+            # Azure's responses name the deployment, and leave the model to a header.
+            served = response.headers.get("x-ms-served-model") if protocol is RESPONSES else None
+            paid = ModelReply("", served or read_model(reply), read_usage(reply), notes=notes)
             body = self._body(request, conceded & negotiable)
-            response = await self._post(protocol.path, protocol.request(body))
-            reply = _parsed(response)
-            if response.status < 300 and (ending := protocol.ending(reply)):
-                self._conceded |= conceded  # kept for later calls only now that the change is known to help
-                notes = tuple(_CONCESSIONS[name] for name in sorted(conceded & negotiable))
-                # Azure's responses name the deployment, and leave the model to a header.
-                served = response.headers.get("x-ms-served-model") if protocol is RESPONSES else None
-                tokens = read_usage(reply)
-                paid = ModelReply("", served or read_model(reply), tokens, notes=notes)
-                answer = await self._minding_cuts(self._answered(paid, ending, request, body), request, body, reply)
-                return replace(answer, raw=self._raw(response.text)) if answer.fault else answer
-            error = ErrorReply.read(response.status, reply, response.text)
-            if error.is_blocked and self._options.blocked == "refusal":
-                return ModelReply(_REFUSAL, None, Tokens(), notes=(_BLOCKED,))
-            refused = {name for name in negotiable - conceded if _refuses(error, name)}
-            if not refused:
-                raise self._error(error, response)
-            conceded |= refused
+            answer = await self._minding_cuts(self._answered(paid, ending, request, body), request, body, reply)
+            return replace(answer, raw=self._raw(response.text)) if answer.fault else answer
+        error = ErrorReply.read(response.status, reply, response.text)
+        if error.is_blocked and self._options.blocked == "refusal":
+            return ModelReply(_REFUSAL, None, Tokens(), notes=(_BLOCKED,))
+        if refused := {name for name in negotiable - conceded if _refuses(error, name)}:
+            return conceded | refused
+        raise self._error(error, response)
 
     def _answered(self, paid: ModelReply, ending: Ending, request: Request, body: Json) -> ModelReply:
         steps = read_steps(plain_json(ending.messages))
@@ -127,7 +138,7 @@ class ServedModel:
         async def send(longer: Json) -> object:
             response = await self._post(OPENAI.path, longer)
             if response.status >= 300:
-                raise self._error(ErrorReply.read(response.status, _parsed(response), response.text), response)
+                raise self.failure(response)
             return _parsed(response)
 
         is_cut = plainly_cut(request.messages, reply)
@@ -136,9 +147,23 @@ class ServedModel:
         return replace(answer, fault=CUT) if is_cut or await proves_cut(body, reply, send) else answer
 
     async def _post(self, path: str, body: Json) -> Response:
+        return await self.send("POST", path, json.dumps(body).encode())
+
+    async def send(
+        self,
+        method: str,
+        path: str,
+        body: bytes | None,
+        *,
+        query: Mapping[str, str] | None = None,
+        content_type: str = "application/json",
+        any_size: bool = False,
+    ) -> Response:
+        """Make any request of the endpoint, with its key. A key that has expired is renewed once."""
+
         def send() -> Awaitable[Response]:
-            headers = self._endpoint.request_headers(self._protocol.headers)
-            return self._transport.send("POST", self._endpoint.address(path), headers, json.dumps(body).encode())
+            headers = self._endpoint.request_headers(self._protocol.headers | {"Content-Type": content_type})
+            return self._transport.send(method, self._endpoint.address(path, query), headers, body, any_size=any_size)
 
         key = self._endpoint.key
         response = await send()
@@ -148,6 +173,14 @@ class ServedModel:
             if key != self._endpoint.key:
                 return await send()
         return response
+
+    def failure(self, response: Response) -> Exception:
+        """The error to raise for a response that is no success."""
+        return self._error(ErrorReply.read(response.status, _parsed(response), response.text), response)
+
+    def path_in(self, url: str) -> str | None:
+        """The path to `send` to for this address. None if it is not under the endpoint's."""
+        return url.removeprefix(self._endpoint.url) if url.startswith(f"{self._endpoint.url}/") else None
 
     def _renew_key(self) -> None:
         if command := self._options.api_key_command:
@@ -177,7 +210,7 @@ class ServedModel:
         } | {name: self._protocol is OPENAI and params.get(name) is not None for name in _OTHER_LIMIT}
         return {name for name, is_present in present.items() if is_present}
 
-    def _body(self, request: Request, conceded: frozenset[str]) -> Json:
+    def _body(self, request: Request, conceded: Conceded) -> Json:
         body = {"model": self._options.model, **self._protocol.conversation(request.messages)}
         if "limit" in conceded:
             body["max_tokens"] = LOWEST_MAX_TOKENS
@@ -196,9 +229,9 @@ class ServedModel:
     def _fault(self, ending: Ending, text: str, body: Json, *, called: bool) -> str | None:
         """Why a reply that came as a success is no answer."""
         if _is_refusal(ending):
-            return f"the model refused to answer ({self._quote(str(ending.refusal or ending.reason))})"
+            return f"the model refused to answer ({self.quote(str(ending.refusal or ending.reason))})"
         if ending.reason in ("length", "max_tokens"):
-            limit = next((f"{name}: {body[name]}" for name in _LIMITS if name in body), "the endpoint's own")
+            limit = next((f"{name}: {body[name]}" for name in TOKEN_LIMITS if name in body), "the endpoint's own")
             return (
                 f"the reply was cut off at the token limit ({limit}), which thinking counts toward; "
                 f"set a higher max_tokens in the `params` of model '{self._name}'"
@@ -210,12 +243,12 @@ class ServedModel:
             advice = "list the tools under the prompt's `tools`, or run them in a Python, HTTP or command system"
             return None if called else f"the model called a tool instead of answering; {advice}"
         if not is_whole(reason):
-            return f"the model stopped for an unknown reason ({self._quote(str(ending.reason))})"
+            return f"the model stopped for an unknown reason ({self.quote(str(ending.reason))})"
         return None if text.strip() or called else "the model's reply was empty"
 
     def _error(self, error: ErrorReply, response: Response, kind: str = "a chat model") -> Exception:
         url = self._endpoint.shown_url
-        said = f"HTTP {error.status}: {self._quote(error.message)}".removesuffix(": ")
+        said = f"HTTP {error.status}: {self.quote(error.message)}".removesuffix(": ")
         if advice := self._advice(error):
             return SteelyardError(f"model '{self._name}' at {url}: {advice}. The endpoint said {said}")
         raw = self._raw(response.text)
@@ -249,7 +282,8 @@ class ServedModel:
                 return f"the endpoint does not accept this `{name}`; change it in `params`, or remove it"
         return None
 
-    def _quote(self, words: str) -> str:
+    def quote(self, words: str) -> str:
+        """The endpoint's words as a message may show them: short, and with no key."""
         return shortened(self._endpoint.mask(plain_json(words)), _LONGEST_MESSAGE)
 
     def _raw(self, text: str) -> str:

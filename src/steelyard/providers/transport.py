@@ -78,10 +78,12 @@ class Transport:
         *,
         on_stream: Callable[[str, str], object] | None = None,
         on_chunk: Callable[[bytes], object] | None = None,
+        any_size: bool = False,
     ) -> Response:
         """The response, whatever its status.
 
         `on_stream` gets an event stream's start and type, and may raise. `on_chunk` returns true to read no further.
+        `any_size` lifts the limit on a reply's size, for the file that holds all the replies of a batch.
         """
         import aiohttp
 
@@ -90,7 +92,7 @@ class Transport:
             async with self._open_session().request(
                 method, url, data=body, headers={**route.headers, **headers}, allow_redirects=False, **route.options
             ) as response:
-                content = await read_limited(_chunks(response, on_stream, on_chunk))
+                content = await (response.read() if any_size else read_limited(_chunks(response, on_stream, on_chunk)))
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, UnicodeError) as error:
             raise self._failure(error, route) from None
         if response.status == 407 and route.proxy:

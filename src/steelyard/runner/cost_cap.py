@@ -1,5 +1,7 @@
 """The cap on what a run may spend."""
 
+import math
+
 from steelyard.config.plan import Plan
 from steelyard.core.errors import SteelyardError
 from steelyard.core.transcript import Attempt
@@ -29,17 +31,26 @@ class CostCap:
                 )
 
     def charge(self, attempt: Attempt, already_paid: Attempt | None) -> None:
-        """`already_paid` is the part of the attempt that an earlier command made."""
+        """`already_paid` is the part of the attempt that was charged before, or that an earlier command made."""
         paid = already_paid.judge_calls if already_paid else {}
-        calls = [call for name, calls in attempt.judge_calls.items() if name not in paid for call in calls]
+        calls = [call for name, calls in attempt.judge_calls.items() for call in calls[len(paid.get(name, ())) :]]
         for call in calls + attempt.system_calls if self._system_is_live and not already_paid else calls:
             if not call.replayed:
-                self._spent += call.cost or 0
+                self._spent += call.billed
                 self._unpriced |= call.cost is None
 
     @property
     def spent(self) -> float:
         return self._spent
+
+    @property
+    def left(self) -> float:
+        return math.inf if self._cap is None else self._cap - self._spent
+
+    @property
+    def too_little_left(self) -> str:
+        """Why no batch may be sent."""
+        return f"it spent ${self._spent:.4g}, and another batch could pass --max-cost {self._cap:g}"
 
     @property
     def reached(self) -> str | None:

@@ -14,6 +14,7 @@ from steelyard.config.plan import Plan
 from steelyard.core.calls import Call, current_ledger
 from steelyard.core.case import Case
 from steelyard.core.dependencies import CheckSources, Dependencies
+from steelyard.core.errors import Queued
 from steelyard.core.hashes import digest
 from steelyard.core.output import Output, plain_json, untimed
 from steelyard.core.transcript import Attempt
@@ -42,6 +43,8 @@ class Checks:
         """The helpers and data files that Python checks were seen to use, once the session is closed."""
         self.source_files: Dependencies = {}
         """The states of the files that hold those. A run is carried on or merged only while they stay so."""
+        self._made_so_far: dict[tuple[str, int, str], list[Call]] = {}
+        """By case, repeat and judge, the calls that came before one which waits in a batch."""
         session.own(self)
         self._graders = {id(check): grader for check in plan.checks if (grader := check.grader(self))}
 
@@ -74,7 +77,10 @@ class Checks:
         self.source_files = states_today(dict.fromkeys(self.sources.files(), ""), self._plan.suite.folder)
 
     async def grade(self, case: Case, attempt: Attempt, but: Collection[str] = ()) -> Attempt:
-        """Add a verdict from every check that applies, `but` the ones named. Those that it already has are kept."""
+        """Add a verdict from every check that applies, `but` the ones named. Those that it already has are kept.
+
+        A judge whose call has joined a batch gives none yet. Grade the attempt again when the batch has ended.
+        """
         checks = [check for check in self._plan.checks_for(case) if check.name not in but]
         calls = dict(attempt.judge_calls)
         due = [check for check in checks if check.name not in attempt.verdicts]
@@ -89,7 +95,12 @@ class Checks:
             result, calls[check.name] = await self._session.ask(question, case.id, attempt.repeat)
             if check.function is not None:
                 calls[check.name] = [at_price(call, self._session.models.price_for(call)) for call in calls[check.name]]
-            verdicts[check.name] = check.settle(result)
+            if earlier := self._made_so_far.pop(key := (case.id, attempt.repeat, check.name), None):
+                calls[check.name][: len(earlier)] = earlier  # as they were paid for, and not as just replayed
+            if isinstance(result, Queued):
+                self._made_so_far[key] = calls[check.name]
+            else:
+                verdicts[check.name] = check.settle(result)
 
         waiting = [ask(check) for check in due if check.name not in verdicts]
         await (waiting[0] if len(waiting) == 1 else together(waiting))

@@ -14,9 +14,9 @@ Count = Annotated[int, Field(ge=1)]
 
 MEASURING = frozenset(
     {"outputs", "repeats", "sample", "tags", "cases", "split", "only_failed", "shard", "early_stop", "cache"}
-    | {"judge_sample"}
+    | {"batch", "judge_sample"}
 )
-"""The options that decide what is measured. A run that is resumed keeps them."""
+"""The options that decide what is measured, and how. A run that is resumed keeps them."""
 
 
 class RunOptions(Options):
@@ -33,6 +33,7 @@ class RunOptions(Options):
     shard: tuple[int, int] | None = None
     early_stop: bool = False
     cache: bool = True
+    batch: bool = False
     regrade: bool = False
 
     label: Annotated[str, Field(min_length=1, max_length=200)] | None = None

@@ -13,6 +13,7 @@ from itertools import islice
 from steelyard.analysis.samples import output_hash, sample_of
 from steelyard.checks.scores import has_error
 from steelyard.config.plan import Plan
+from steelyard.core.calls import batching
 from steelyard.core.case import Case
 from steelyard.core.errors import SteelyardError
 from steelyard.core.hashes import digest
@@ -118,7 +119,7 @@ class Replays:
         A judge that cannot be reached keeps its verdicts: they are about the very answers that are being graded.
         """
         try:
-            with without_replays():
+            with without_replays(), batching(False):
                 graded = await self._checks.grade(case, Attempt(attempt.repeat, attempt.output), others)
         except SteelyardError:
             return False

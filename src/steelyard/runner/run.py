@@ -3,9 +3,10 @@
 import json
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from steelyard.analysis.references import Reference
 from steelyard.checks.scores import has_error
@@ -13,12 +14,13 @@ from steelyard.config.plan import Plan
 from steelyard.core.case import Case
 from steelyard.core.conversation import USER
 from steelyard.core.dependencies import CheckSources, merged
-from steelyard.core.errors import SteelyardError
+from steelyard.core.errors import Queued, SteelyardError
 from steelyard.core.run import ReplayTest, Run, RunWarning, Sample
 from steelyard.core.secrets import MASK
 from steelyard.core.transcript import Attempt
 from steelyard.datasets.outputs import RecordedOutputs, Recording
 from steelyard.runner.attempts import Attempts, LiveAttempts, RecordedAttempts
+from steelyard.runner.batches import Batches
 from steelyard.runner.cost_cap import CostCap
 from steelyard.runner.grade import Checks
 from steelyard.runner.options import RunOptions
@@ -102,7 +104,9 @@ class Sampling:
                 sampler = _Sampler(self, prepared, Runs(database), recorder, attempts, replays, cap, schedule)
                 if live:
                     await sampler.test_cache(live)
-                header = await sampler.follow(session)
+                shared = options.cache and not replays.record.failed
+                batches = Batches(plan, options, session.models, database, recorder.header.id, shared=shared)
+                header = await sampler.follow(session, batches)
         earlier = prepared.earlier.setup.dependencies if prepared.earlier else {}
         seen = merged([earlier, header.setup.dependencies, live.dependencies if live else {}])
         setup = replace(header.setup, workspace=header.setup.workspace | checks.files_read, dependencies=seen)
@@ -142,6 +146,8 @@ class _Sampler:
                 self._to_redo.add((case_id, repeat))
             if not sample.verdicts.keys() >= self.schedule.unjudged.get(case_id, set()):
                 self._unjudged.add((case_id, repeat))
+        self._queued: dict[_Key, Attempt | None] = {}
+        """The samples that wait for a batch, each with what it has so far."""
         self._total = 0
         self._unfinished: str | None = None
         sampling, begun = self.sampling, {case_id for case_id, _ in self._stored}
@@ -177,17 +183,24 @@ class _Sampler:
             self.recorder.forget_samples()
             self._stored, self._to_redo, self._unjudged = set(), set(), set()
 
-    async def follow(self, session: Session) -> Run:
+    async def follow(self, session: Session, batches: Batches) -> Run:
         """Take the schedule's rounds, and return the run's header as it is afterwards."""
         prepared, schedule = self.prepared, self.schedule
         whole = {case_id for case_id, _ in self._stored - self._unjudged}
-        for jobs in schedule.jobs(choose_policy(prepared.options, prepared.request.depth, prepared.selection, whole)):
+        policy = choose_policy(prepared.options, prepared.request.depth, prepared.selection, whole)
+        for number, jobs in enumerate(schedule.jobs(policy)):
             if describe := getattr(self.sampling.progress, "describe", None):  # the terminal's bar has one
                 describe(schedule.purpose)
             self._total = schedule.total()
-            await session.each(list(filter(self._is_due, jobs)), self._take)
+            due = list(filter(self._is_due, jobs))
+            batches.begin_round(len(due), is_first=number == 0 and not prepared.request.copy_of)
+            while due and not self._unfinished:
+                await session.each(due, partial(self._take, batches))
+                if (due := [job for job in due if (job[0].id, job[1]) in self._queued]) and not self._unfinished:
+                    self._unfinished = await batches.exchange(self.cap)
             if self._unfinished:
                 break
+        await batches.clean_up(finished=not self._unfinished)
         scope = replace(prepared.options.scope(), stopped_early=not self._unfinished and self._stopped_early())
         test = ReplayTest.total([self.recorder.header.replay_test, self.replays.record])
         return replace(self.recorder.header, scope=scope, unfinished=self._unfinished, replay_test=test)
@@ -204,7 +217,7 @@ class _Sampler:
         to_judge = key in self._unjudged and job[0].id not in self.schedule.unjudged
         return key not in self._stored or key in self._to_redo or to_judge
 
-    async def _take(self, job: Job) -> None:
+    async def _take(self, batches: Batches, job: Job) -> None:
         if reason := self.cap.reached:
             self._unfinished = reason
             return
@@ -216,12 +229,8 @@ class _Sampler:
                 self._unfinished = "some answers that it needs are not in the cache"
                 return
             kept = cached[0]
-        with self._steady.taking(case, repeat) as this:
-            attempt = kept or await self.attempts.attempt(case, repeat)
-            attempt = await self._steady.with_copies(case, attempt, this, withheld)
-            attempt = await self.replays.grade(case, attempt, withheld)
-            this.note_verdicts(attempt)
-        self.cap.charge(attempt, already_paid=kept)
+        if not (attempt := await self._graded(batches, job, self._queued.pop(key, None) or kept, withheld)):
+            return
         self.recorder.add(case, attempt, costly=not self.recorder.header.setup.recorded or bool(attempt.judge_calls))
         self._stored.add(key)
         self._to_redo.discard(key)
@@ -231,6 +240,29 @@ class _Sampler:
             self._unjudged.discard(key)
         if progress := self.sampling.progress:
             progress(len(self._stored) - len(self._to_redo), self._total)
+
+    async def _graded(
+        self, batches: Batches, job: Job, kept: Attempt | None, withheld: Collection[str]
+    ) -> Attempt | None:
+        """The sample's answer with all its verdicts. None while one of its calls waits in a batch."""
+        case, repeat = job
+        with self._steady.taking(case, repeat) as this:
+            try:
+                with batches.for_system(case):
+                    attempt = kept or await self.attempts.attempt(case, repeat)
+            except Queued:
+                this.is_queued, self._queued[case.id, repeat] = True, None
+                return None
+            attempt, later = await self._steady.with_copies(case, attempt, this, withheld)
+            with batches.for_judges():
+                attempt = await self.replays.grade(case, attempt, [*withheld, *later])
+            this.note_verdicts(attempt)
+            this.is_queued = any(name not in attempt.verdicts and name not in withheld for name in this.judges)
+        self.cap.charge(attempt, already_paid=kept)
+        if this.is_queued:
+            self._queued[case.id, repeat] = attempt
+            return None
+        return attempt
 
     def _reusable(self, case: Case, repeat: int) -> Attempt | None:
         """The stored attempt, without the verdicts that are to be retried. None if the system must be asked."""

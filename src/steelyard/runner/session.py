@@ -11,7 +11,7 @@ from steelyard.config.models import ModelOptions
 from steelyard.config.plan import Plan, masker_for
 from steelyard.config.suite_file import LoadedSuite
 from steelyard.core.calls import Call, keeping_ledger
-from steelyard.core.errors import SteelyardError
+from steelyard.core.errors import Queued, SteelyardError
 from steelyard.core.protocols import Cache, Provider
 from steelyard.core.secrets import Masker
 from steelyard.providers.model import Models
@@ -96,9 +96,9 @@ class Session:
             try:
                 async with self.slots:
                     return await question(), ledger.calls
-            except SteelyardError:
-                raise
             except Exception as error:
+                if isinstance(error, SteelyardError) and not isinstance(error, Queued):
+                    raise
                 return error, ledger.calls
 
 

@@ -29,6 +29,8 @@ class Repeat:
     words: str | None = None
     """A hash of all that a judge can see of its answer. None for an error."""
     said: dict[str, tuple[Verdict, list[Call]]] = field(default_factory=dict)
+    is_queued: bool = False
+    """Whether its answer, or a verdict that it lacks, waits in a batch."""
     answered: asyncio.Event = field(default_factory=asyncio.Event)
     ended: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -69,29 +71,38 @@ class SteadyVerdicts:
         finally:
             repeat.end()
 
-    async def with_copies(self, case: Case, attempt: Attempt, repeat: Repeat, but: Collection[str]) -> Attempt:
-        """Add the verdicts that are steady for this answer. Their calls count as replayed."""
+    async def with_copies(
+        self, case: Case, attempt: Attempt, repeat: Repeat, but: Collection[str]
+    ) -> tuple[Attempt, list[str]]:
+        """The attempt with the verdicts that are steady for its answer, whose calls count as replayed.
+
+        Also returns the judges that are not to be asked yet, because their first verdicts wait in a batch.
+        """
         repeat.note_answer(attempt)
         due = [name for name in repeat.judges if name not in attempt.verdicts and name not in but]
         if not due or not (first := await self._first_alike(case, attempt.repeat, repeat)):
-            return attempt
+            return attempt, []
         verdicts, calls = dict(attempt.verdicts), dict(attempt.judge_calls)
+        later = [name for name in due if any(each.is_queued and name not in each.said for each in first)]
         for name in due:
             statuses = {each.said[name][0].status if name in each.said else None for each in first}
             if statuses == {"pass"} or (statuses == {"fail"} and not self._could_break(case, name)):
                 verdicts[name], made = first[0].said[name]
                 calls[name] = [replace(call, replayed=True, retries=0) for call in made]
-        return replace(attempt, verdicts=verdicts, judge_calls=calls)
+        return replace(attempt, verdicts=verdicts, judge_calls=calls), later
 
     async def _first_alike(self, case: Case, number: int, repeat: Repeat) -> list[Repeat]:
-        """The first repeats with the same answer, once they are graded. Empty if too few came before this one."""
+        """The first repeats with the same answer, once they are graded. Empty if too few came before this one.
+
+        One whose answer still waits in a batch may turn out the same, so it counts among them.
+        """
         earlier = [each for place, each in sorted(self._repeats[case.id].items()) if place < number]
         if repeat.words is None or len(earlier) < _STEADY_AFTER:
             return []
         alike: list[Repeat] = []
         for each in earlier:
             await each.answered.wait()
-            alike += [each] * (each.words == repeat.words)
+            alike += [each] * (each.words == repeat.words or (each.is_queued and each.words is None))
             if len(alike) == _STEADY_AFTER:
                 for one in alike:
                     await one.ended.wait()

@@ -360,5 +360,5 @@ def _add_calls(usage: Usage, calls: Iterable[Call]) -> None:
         if call.cost is None:
             usage.unpriced += 1
         else:
-            usage.cost = (usage.cost or 0) + call.cost
-            usage.spent = (usage.spent or 0) + (0 if call.replayed else call.cost)
+            usage.cost = (usage.cost or 0) + call.billed
+            usage.spent = (usage.spent or 0) + (0 if call.replayed else call.billed)

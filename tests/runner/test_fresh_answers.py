@@ -57,7 +57,7 @@ def test_the_first_line_says_when_the_system_was_not_called(tmp_path):
         first = steelyard.run(suite, cache=False)
         retried = steelyard.run(suite, retry_errors=True)
         steelyard.accept(steelyard.run(suite), by="tester", reason="first")
-        regraded, tested = steelyard.run(suite, regrade=True), steelyard.run(suite, repeats=3)
+        regraded, tested = steelyard.run(suite, regrade=True), steelyard.run(suite)
     said = ["system was not called" in str(result).splitlines()[0] for result in (first, retried, regraded, tested)]
     assert said == [False, True, True, False]
 

@@ -6,7 +6,6 @@ import random
 import pytest
 
 import steelyard
-from steelyard.api.result import report_data
 from support.llm import Answer, LlmServer, Status, verdict
 from support.suites import counts, numbered, outputs_of, suite_in
 
@@ -36,10 +35,6 @@ class Service:
         return self
 
 
-def replay_test(result):
-    return report_data(result).run.replay_test
-
-
 def wordy(case, call):
     return f"good, for the {call}th time"
 
@@ -54,7 +49,7 @@ def test_a_system_that_words_its_answers_anew_keeps_its_cache_and_its_figures(tm
     first = service.run()
     for _ in range(3):
         again = service.run()
-        assert (len(service.calls), replay_test(again).answers) == (calls, calls)
+        assert (len(service.calls), again.replay_test.answers) == (calls, calls)
         assert (again.hash, again.replayed_samples) == (first.hash, first.samples)
         assert outputs_of(again) == outputs_of(first)
 
@@ -63,7 +58,7 @@ def test_a_flaky_system_seldom_loses_its_cache(tmp_path):
     chance = random.Random(0)
     service = Service(tmp_path, lambda case, call: f"{'good' if chance.random() < 0.85 else 'bad'} {call}", repeats=4)
     service.run(concurrency=1)
-    assert sum(replay_test(service.run(concurrency=1)).failed is not None for _ in range(25)) <= 4
+    assert sum(service.run(concurrency=1).replay_test.failed is not None for _ in range(25)) <= 4
 
 
 @pytest.mark.parametrize("repeats", [1, 3, "auto"])
@@ -73,7 +68,8 @@ def test_a_system_that_broke_unseen_is_red_and_stays_so(tmp_path, repeats, befor
     service.reply = lambda case, call: f"bad {call}"
     result = service.run()
     assert (result.decision, result.replayed_samples) == ("regression", 0)
-    assert "now does worse" in replay_test(result).failed
+    assert "now does worse" in result.replay_test.failed
+    assert "the cache was not used" in " ".join(str(result).split())
     again = service.run()
     assert (again.decision, again.replayed_samples) == ("regression", result.samples)
 
@@ -116,7 +112,7 @@ def test_another_model_drops_the_cache_and_a_router_does_not(tmp_path):
     assert [service.run().replayed_samples for _ in range(3)] == [24] * 3
     service.reply = lambda case, call: steelyard.Output(output="good", model="tiny")
     result = service.run()
-    assert (result.models["system"], replay_test(result).failed) == ({"tiny": 24}, "another model answers now (tiny)")
+    assert (result.models["system"], result.replay_test.failed) == ({"tiny": 24}, "another model answers now (tiny)")
 
 
 def test_an_outage_is_never_green_and_does_not_cost_the_cache(tmp_path):
@@ -163,7 +159,7 @@ def priced(text):
 def test_the_test_counts_toward_the_cap_and_not_toward_the_cost_of_a_sample(tmp_path):
     service = Service(tmp_path, priced("good")).accepted()
     result = service.run(max_cost=4)
-    assert (result.decision, replay_test(result).spent, result.per_sample.tokens) == ("pass", 3, 10)
+    assert (result.decision, result.replay_test.spent, result.per_sample.tokens) == ("pass", 3, 10)
     assert (service.run(max_cost=2).decision, len(service.calls)) == ("invalid", 3)
 
 

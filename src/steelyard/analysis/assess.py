@@ -114,6 +114,7 @@ def assess(
         else:
             caveats.append(explain.why_not_settled(inconclusive, baseline))
     replayed = run.replayed_samples == sum(len(case.samples) for case in run.measured) > 0
+    not_called = replayed and not run.replay_test.answers
     settling = [explain.how_to_take_more(settle_with)] if settle_with else []
     usage = {"system": run.system_usage, "judge": Usage.total(run.judge_usage.values())}
     return Document(
@@ -122,7 +123,7 @@ def assess(
         suite=run.setup.suite,
         decision=decision,
         exit_code=exit_code,
-        summary=" ".join([summary, *[NOT_CALLED] * replayed, *caveats, *settling]),
+        summary=" ".join([summary, *[NOT_CALLED] * not_called, *caveats, *settling]),
         caveats=caveats,
         settle_with=settle_with,
         cases=len(run.measured),
@@ -138,6 +139,7 @@ def assess(
         models={role: dict(calls.models) for role, calls in usage.items()},
         usage=usage,
         replayed_samples=run.replayed_samples,
+        replay_test=run.replay_test,
         changed=figures.changed,
         warnings=with_quiet_marked(
             raised, figures, passed=decision == "pass" or (not exit_code and not figures.changed)

@@ -69,7 +69,7 @@ def test_a_system_that_broke_unseen_is_red_and_stays_so(tmp_path, repeats, befor
     result = service.run()
     assert (result.decision, result.replayed_samples) == ("regression", 0)
     assert "now does worse" in result.replay_test.failed
-    assert "the cache was not used" in " ".join(str(result).split())
+    assert "The cache was not used" in " ".join(str(result).split())
     again = service.run()
     assert (again.decision, again.replayed_samples) == ("regression", result.samples)
 

@@ -191,6 +191,11 @@ def _obstacles(obstacles: Sequence[Obstacle]) -> Iterator[str]:
         yield first.message + f" The same holds for {together(checks)}." * bool(checks)
 
 
+def _cache_not_used(data: ReportData) -> Iterator[str]:
+    if reason := data.document.replay_test.failed:
+        yield f"The cache was not used: {one_line(reason, 90)}."
+
+
 def _edited_checks(data: ReportData) -> Iterator[Change]:
     comparison = data.document.comparison
     for name in comparison.checks.edited if comparison and data.earlier else ():
@@ -231,7 +236,7 @@ def _worth_of_a_pass(data: ReportData) -> Iterator[str]:
         yield from sentences.sensitivity(data.document)
 
 
-_NOTES = (_new_cases, _not_counted, _few_errors, _worth_of_a_pass)
+_NOTES = (_cache_not_used, _new_cases, _not_counted, _few_errors, _worth_of_a_pass)
 """Each gives the sentences that it has for this run, which is mostly none. Add to it for another line."""
 
 

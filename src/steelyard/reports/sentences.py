@@ -170,7 +170,7 @@ def call_lines(document: Document) -> Iterator[str]:
             yield f"{role}: {', '.join(facts)}"
     if (test := document.replay_test).answers or test.spent:
         took = [counted(test.answers, "fresh answer")] * bool(test.answers) + [dollars(test.spent)] * bool(test.spent)
-        yield f"replay test: {', '.join(took)}" + (f"; the cache was not used, as {test.failed}" if test.failed else "")
+        yield f"replay test: {', '.join(took)}"
     if figures := [f"{form.format(now)}{f' (was {was})' if was else ''}" for _, form, now, was in spending(document)]:
         yield f"a sample: {', '.join(figures)}"
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+import steelyard
 from steelyard.config.suite_file import read_suite_file
 from steelyard.rebuilding.checkout import Checkout
 from support.git import commit_all, git, needs_git
@@ -114,6 +115,12 @@ def test_one_of_several_edits_is_named_and_nothing_is_touched(bot):
 
 
 @pytest.mark.slow
+def test_it_can_be_run_from_python(bot):
+    bot.write("rules/a.txt", "forget-billing\n")
+    assert not steelyard.run(bot.folder).ok
+    assert [cause.changes for cause in steelyard.blame(bot.folder).causes] == [["rules/a.txt"]]
+
+
 def test_two_edits_that_break_only_together(bot):
     bot.write("rules/a.txt", "half-login\n")
     bot.write("rules/b.txt", "be calm\n")

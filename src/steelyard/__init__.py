@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from steelyard.api.baselines import accept
     from steelyard.api.blame import blame
     from steelyard.api.calibrate import calibrate
+    from steelyard.api.coverage import coverage
     from steelyard.api.estimate import estimate
     from steelyard.api.experiment import experiment
     from steelyard.api.history import compare, load_result
@@ -61,6 +62,7 @@ __all__ = [
     "blame",
     "calibrate",
     "compare",
+    "coverage",
     "estimate",
     "experiment",
     "load_result",
@@ -82,6 +84,7 @@ _HOMES = {
     "api.baselines": ("accept",),
     "api.blame": ("blame",),
     "api.calibrate": ("calibrate",),
+    "api.coverage": ("coverage",),
     "api.estimate": ("estimate",),
     "api.experiment": ("experiment",),
     "api.history": ("compare", "load_result"),

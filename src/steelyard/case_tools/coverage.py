@@ -3,7 +3,9 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from steelyard.core.errors import InputError
 from steelyard.logs.gaps import QuestionMap
+from steelyard.logs.row import LogRow
 from steelyard.logs.topics import TellingWords
 
 _EXAMPLES = 3
@@ -54,6 +56,13 @@ class Coverage:
         return asdict(self) | {"share_in_gaps": self.share_in_gaps}
 
 
+def _answer(row: LogRow) -> str | None:
+    try:
+        return row.output.output
+    except InputError:  # it is only shown, so a cost or a time that cannot be read need not stop the command
+        return None
+
+
 def describe_gaps(found: QuestionMap, rows: int) -> list[Gap]:
     words, total, gaps = TellingWords(found.texts), float(found.rows.sum()), []
     for members in found.gaps:
@@ -65,7 +74,7 @@ def describe_gaps(found: QuestionMap, rows: int) -> list[Gap]:
                 rows=round(share * rows),
                 disliked=round(disliked * rows),
                 words=words.of([found.texts[at] for at in members], _WORDS),
-                examples=[Example(row.id, row.input, row.question, row.output.output) for row in chosen],
+                examples=[Example(row.id, row.input, row.question, _answer(row)) for row in chosen],
             )
         )
     return gaps

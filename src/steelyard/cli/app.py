@@ -61,7 +61,7 @@ baselines.command()(baseline.status)
 _add(RESULTS, history.list_runs, name="list")
 _add(RESULTS, history.view, history.report, history.compare, experiments.experiment, history.reject, history.inbox)
 
-_add(SUITE, start.validate, history.audit)
+_add(SUITE, start.validate, history.audit, cases.coverage)
 adding = _group(SUITE, "cases", "Grow the dataset from incidents, logs and models.")
 adding.command()(cases.add)
 adding.command("import")(cases.import_cases)

@@ -62,7 +62,7 @@ def _json_values(path: Path) -> Iterator[tuple[int, Any]]:
     """Yield each line's value or each item of one list, with its line. Tools give either form the name `.json`."""
     with open_bytes(path, unpack=True) as file:
         top = file.read(limits.MEGABYTE).removeprefix(b"\xef\xbb\xbf").lstrip()
-    if _format(path) == ".json" and top.startswith((b"[", b"{")) and not re.match(rb"\{.*\}\s*\n\s*\{", top):
+    if _format(path) == ".json" and not re.match(rb"\{.*\}\s*\n\s*\{", top):
         return _spread_values(path, in_list=top.startswith(b"["))
     return ((line.number, line.value) for line in read_jsonl(path, unpack=True))
 

@@ -124,6 +124,6 @@ def test_the_services_linter_accepts_the_recipes(project, monkeypatch, service, 
     with Path(".gitlab-ci.yml").open("a") as main:
         main.write("stages: [build]\nbuild: {stage: build, script: make}\n")
     project.write("uv.lock", "")
-    recipes.append(write_pipeline(Path("keys"), service, comment=service == "github").path)
+    recipes.append(write_pipeline(Path("keys"), service, comment=service == "github", batch=True).path)
     done = subprocess.run([*linter, *recipes], capture_output=True, encoding="utf-8")
     assert (len(set(recipes)), done.returncode) == (3, 0), done.stdout

@@ -1,6 +1,8 @@
 import json
 import os
 import shlex
+import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import steelyard
 from steelyard.api.start import outdated_pipelines, write_pipeline
 from steelyard.cli.commands.start import init
 from steelyard.scaffold.recipe import installed_from
+from support.batches import BatchServer
 from support.ci import read, run_job, shallow_clone, shell
 from support.git import commit_all, git, needs_git
 from support.project import Project
@@ -320,3 +323,40 @@ def test_the_recipes_commands_gate_a_fresh_clone(tmp_path, monkeypatch, runner, 
     done, reports = job(TARGET, None)
     result = json.loads((reports / "result.json").read_text())
     assert (done.returncode, result["scope"]["sample"], result["replayed_samples"]) == (0, None, 0)
+
+
+@needs_git
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("timeout"), reason="the job's shell uses GNU timeout")
+@pytest.mark.parametrize("service", ["github", "gitlab"])
+def test_a_later_nightly_job_collects_the_batch_that_outlasted_the_first(tmp_path, runner, service):
+    origin, env = Project(tmp_path / "origin"), {"STEELYARD_SOURCE": "."}
+    with BatchServer("Hello.") as server:
+        origin.jsonl("cases.jsonl", [{"input": "Hi"}])
+        origin.suite(system={"prompt": {}}, checks=["not_empty"], models={"main": server.options()})
+        git(origin.folder, "init", "--initial-branch=main")
+        steelyard.accept(steelyard.run(origin.folder), by="reviewer", reason="First")
+        write_pipeline(origin.folder, service, batch=True)
+        write_pipeline(origin.folder, service, renew=True)
+        commit_all(origin.folder)
+        first, second = (shallow_clone(origin.folder, "main", tmp_path / name) for name in ("first", "second"))
+
+        # This `timeout` takes the real one's alarm as soon as the batch is being waited for.
+        tools = Project(tmp_path / "tools")
+        tools.write("timeout", f'#!/bin/sh\necho $$ > {tools.folder}/id\nexec {shutil.which("timeout")} "$@"\n').chmod(
+            0o755
+        )
+
+        def time_is_up(method, path):
+            if method == "GET":
+                server.after = lambda method, path: None
+                os.kill(int((tools.folder / "id").read_text()), signal.SIGALRM)
+
+        server.ending, server.after = "in_progress", time_is_up
+        done = run_job(service, first, {"PATH": f"{tools.folder}{os.pathsep}{runner['PATH']}"}, secrets=env)
+        assert done.returncode == 124, done.stdout
+        shutil.copytree(first / ".steelyard", second / ".steelyard")
+        server.ending = "completed"
+        done = run_job(service, second, runner, secrets=env)
+        assert (done.returncode, server.sizes, server.is_tidy) == (0, [3], True), done.stdout
+        assert (run_job(service, second, runner, secrets=env).returncode, server.sizes) == (0, [3, 3])

@@ -43,14 +43,16 @@ class Pipeline:
     """The files of the starter suite, if there was no suite yet."""
 
 
-def write_pipeline(location: Path, service: Service, *, renew: bool = False, comment: bool = False) -> Pipeline:
+def write_pipeline(
+    location: Path, service: Service, *, renew: bool = False, comment: bool = False, batch: bool = False
+) -> Pipeline:
     if comment and service != "github":
         raise SteelyardError("--comment is for GitHub. GitLab shows the results on the merge request by itself.")
     is_new = not (renew or _names_a_file(location) or any(location.glob("steelyard.y*ml")))
     recipe = Recipe.of(service, location / SUITE_FILE if is_new else find_suite_file(location))
     recipe.refuse_if_unwritable(renew=renew)
     starter = write_starter(location) if is_new else []
-    return Pipeline(recipe.path, recipe.write(comment=comment), starter)
+    return Pipeline(recipe.path, recipe.write(comment=comment, batch=batch), starter)
 
 
 def check_pipeline(suite: Path, service: Service) -> None:

@@ -85,7 +85,7 @@ class Recipe:
                 "the two jobs that extend it, and run this command again."
             )
 
-    def write(self, *, comment: bool) -> list[str]:
+    def write(self, *, comment: bool, batch: bool) -> list[str]:
         """Gives what the user still has to do. What stands before and after an earlier recipe is kept."""
         earlier, block = self._written, _BLOCK.search(self._written)
         steps = list(self._steps_left(is_new=not block))
@@ -93,7 +93,8 @@ class Recipe:
         passed = dict.fromkeys(re.findall(r"^ {10}(\w+): \$\{\{ secrets\.\1\b", earlier, re.MULTILINE), False)
         passed.pop("STEELYARD_SOURCE", None)
         source = installed_from() or "".join(re.findall(r"STEELYARD_SOURCE:[=-](git\+[^}]+)", earlier)[:1])
-        body = self._text(passed | self._needs.variables, source, comment or "pull-requests: write" in earlier)
+        comment, batch = comment or "pull-requests: write" in earlier, batch or "waiting-for-batch" in earlier
+        body = self._text(passed | self._needs.variables, source, comment=comment, batch=batch)
         if block and block["sum"] != short_digest(block["body"]):
             backups = (self.path.with_name(f"{self.path.name}.old{number or ''}") for number in range(10**6))
             write_text(backup := next(path for path in backups if not os.path.lexists(path)), earlier)
@@ -147,7 +148,7 @@ class Recipe:
 
         return [path for path in self._watched or [_ALL] if not is_listed(Path(re.sub("['\"]", "", path)))]
 
-    def _text(self, variables: dict[str, bool], source: str, comment: bool) -> str:
+    def _text(self, variables: dict[str, bool], source: str, *, comment: bool, batch: bool) -> str:
         # GitHub's own expressions use Jinja's usual braces.
         jinja = Environment("<%", "%>", "<<", ">>", "<#", "#>", trim_blocks=True, lstrip_blocks=True)
         jinja.undefined, jinja.keep_trailing_newline = StrictUndefined, True
@@ -165,6 +166,7 @@ class Recipe:
             extras=f"[{','.join(self._needs.extras)}]" if self._needs.extras else "",
             service=self.service,
             comment=comment,
+            batch=batch,
         )
         return f"{_OPENING} --ci {self.service}`. With `--renew`, that command brings it up to date.\n{jobs}"
 

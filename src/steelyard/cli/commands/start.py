@@ -26,6 +26,7 @@ def init(
     comment: Annotated[
         bool, Option("--comment", help="With --ci github, keep a comment on each pull request.")
     ] = False,
+    batch: Annotated[bool, Option("--batch", help="With --ci, the nightly run calls models in batches.")] = False,
     renew: Annotated[bool, Option("--renew", help="With --ci, bring an existing pipeline up to date.")] = False,
     check: Annotated[
         bool, Option("--check", help="With --ci, write nothing; exit 2 if the pipeline overlooks a file of the suite.")
@@ -34,14 +35,16 @@ def init(
     """Write a starter suite that runs at once."""
     from steelyard.api.start import check_pipeline, write_pipeline, write_starter
 
-    if (comment or renew or check) and not ci:
-        raise SteelyardError("--comment, --renew and --check are about a pipeline: add `--ci github` or `--ci gitlab`.")
+    if (comment or batch or renew or check) and not ci:
+        raise SteelyardError(
+            "--comment, --batch, --renew and --check are about a pipeline: add `--ci github` or `--ci gitlab`."
+        )
     if check and ci:
-        if comment or renew:
-            raise SteelyardError("--check writes nothing, so it goes with neither --comment nor --renew.")
+        if comment or batch or renew:
+            raise SteelyardError("--check writes nothing, so it goes with none of --comment, --batch and --renew.")
         check_pipeline(folder, ci)
         return
-    pipeline = write_pipeline(folder, ci, renew=renew, comment=comment) if ci else None
+    pipeline = write_pipeline(folder, ci, renew=renew, comment=comment, batch=batch) if ci else None
     if starter := pipeline.starter if pipeline else write_starter(folder):
         say(f"Wrote {', '.join(map(str, starter))}. Next:")
         say(f"  steelyard run{o.as_argument(folder)}", "bold")

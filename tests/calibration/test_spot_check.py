@@ -153,10 +153,11 @@ def test_outputs_that_stayed_the_same_do_not_vouch_for_those_that_changed(judgin
 
 def test_a_label_belongs_to_an_output_by_its_case_and_text(judging, project):
     judging.run_of("old", ["Yes.", "Yes.", "No.", "GRR"])
-    rows = "input,output,label\nq0,Yes.,pass\nq1,Yes.,fail\nq2,No. ,fail\nq3,GRR,pass\nq4,GRR,fail\n"
-    project.write("mine.csv", rows)
+    rows = "input,output,label,labelled_by\nq0,Yes.,pass,Ann\nq1,Yes.,fail,ANN\nq2,No. ,fail,ann\nq3,GRR,pass,ann\n"
+    project.write("mine.csv", rows + "q4,GRR,fail,bob\n")
     found = steelyard.estimate(check="polite", labels="mine.csv")
     assert (found.labels, found.rate, found.interval, found.judge_rate) == (4, 0.5, (0.5, 0.5), 0.75)
+    assert found.provenance == "labelled by Ann"
     done = project.cli("estimate", "--check", "polite", "--labels", "mine.csv", "--json", "found.json")
     assert "People would pass 50.0% of this run" in done.text
     assert json.loads(Path("found.json").read_text()) == found.to_json()

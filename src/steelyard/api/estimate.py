@@ -14,7 +14,7 @@ from steelyard.api.history import RunLike, comparison_of, stored_result
 from steelyard.api.result import Result, report_data
 from steelyard.calibration.file import read_calibrations
 from steelyard.calibration.judge import Judge
-from steelyard.calibration.labels import Label, read_labels
+from steelyard.calibration.labels import Label, labeller, read_labels
 from steelyard.calibration.matching import Matcher
 from steelyard.calibration.run_labels import kept_labels, match
 from steelyard.config.suite_file import SuiteLike
@@ -50,6 +50,7 @@ def estimate(
             f"none of the outputs of run {result.run_id} has a label for '{check}', and labels on other outputs say "
             f"little of these. Label some: `steelyard label --check {shlex.quote(check)} --run {result.run_id}`."
         )
+    names = {labeller(label.by): judge.masker.text(label.by) for label in reversed(used) if label.by}
     estimated = Estimate(
         check=check,
         run_id=result.run_id,
@@ -57,7 +58,7 @@ def estimate(
         interval=found.rate.interval,
         labels=found.labelled,
         judge_rate=result.checks[check].rate,
-        provenance=provenance(Counter(judge.masker.text(label.by) for label in used if label.by), len(used)),
+        provenance=provenance(Counter(names[labeller(label.by)] for label in used if label.by), len(used)),
     )
     if against is None:
         return estimated

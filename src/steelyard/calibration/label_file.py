@@ -31,6 +31,7 @@ class LabelFile:
         self._locks = path.resolve().with_name(f".{path.resolve().name}.locks")
         self._version: object = None
         self._labels: dict[str, list[Label]] = {}
+        self._seen: dict[str, Label] = {}
         self._reserved: BaseFileLock | None = None
 
     def labels(self) -> dict[str, list[Label]]:
@@ -102,16 +103,14 @@ class LabelFile:
 
     def _replace(self, label: Label, line: str | None) -> None:
         """Take out the labeller's lines for that output, of which joined files may hold several. Other bytes stay."""
-        self._read()
-        given = file_labels(self.path, self._attacher, []) if self.path.exists() else ()
+        given = file_labels(self.path, self._attacher, [], self._seen) if self.path.exists() else ()
         own = (label.key, label.voice, labeller(label.by))
-        numbers = [each.place.line for each in given if each.place and (each.key, each.voice, labeller(each.by)) == own]
-        if numbers:
-            lines = (
-                line if number == numbers[0] else None if number in numbers else old
-                for number, old in enumerate(self._lines(), 1)
-            )
-            write_text(self.path.resolve(), "\n".join(each for each in lines if each is not None))
+        places = [each.place for each in given if (each.key, each.voice, labeller(each.by)) == own]
+        if numbers := [place.line for place in places if place and place.line]:
+            lines = self._lines()
+            for number in reversed(numbers):
+                lines[number - 1 : number] = [line] if line and number == numbers[0] else []
+            write_text(self.path.resolve(), "\n".join(lines))
 
     def _lines(self) -> list[str]:
         with reading(self.path):
@@ -123,9 +122,8 @@ class LabelFile:
 
     def _read(self) -> None:
         if self._version != (version := self._stamps()):
-            self._labels = read_labels(
-                [*([self.path] if version[0] else []), *self._others], self._check, self._attacher
-            )
+            paths = [self.path, *self._others] if version[0] else self._others
+            self._labels = read_labels(paths, self._check, self._attacher, self._seen)
             self._version = version
 
     def _stamps(self) -> list[tuple[int, int, int] | None]:

@@ -135,12 +135,14 @@ def is_disputed(labels: Sequence[Label]) -> bool:
     return len({label.passes for label in labels}) > 1 and not any(label.settles for label in labels)
 
 
-def read_labels(paths: Sequence[Path], check: JudgeCheck, attacher: Attacher) -> dict[str, list[Label]]:
+def read_labels(
+    paths: Sequence[Path], check: JudgeCheck, attacher: Attacher, seen: dict[str, Label] | None = None
+) -> dict[str, list[Label]]:
     """The files' labels, merged, by the output's key. Raises InputError with every fault found."""
     outputs: dict[str, list[Label]] = {}
     faults: list[Fault] = []
     for path in paths:
-        labels = list(file_labels(path, attacher, faults))
+        labels = list(file_labels(path, attacher, faults, seen))
         faults += _other_questions(labels, check)
         for label in labels:
             given = outputs.setdefault(label.key, [])
@@ -154,13 +156,20 @@ def read_labels(paths: Sequence[Path], check: JudgeCheck, attacher: Attacher) ->
     return outputs
 
 
-def file_labels(path: Path, attacher: Attacher, faults: list[Fault]) -> Iterator[Label]:
-    """The labels that can be read. What is wrong with the others is added to `faults`."""
-    columns = Columns({})
+def file_labels(
+    path: Path, attacher: Attacher, faults: list[Fault], seen: dict[str, Label] | None = None
+) -> Iterator[Label]:
+    """The labels that can be read. What is wrong with the others is added to `faults`.
+
+    `seen` remembers the rows of earlier calls, for a file that is read again after every answer.
+    """
+    columns, seen = Columns({}), {} if seen is None else seen
     try:
         for row in read_rows(path, column="label"):
             try:
-                yield _label(row, columns, attacher)
+                if (label := seen.get(text := repr((path, row.fields, row.as_typed)))) is None:
+                    label = seen[text] = _label(row, columns, attacher)
+                yield label if label.place and label.place.line == row.line else replace(label, place=row.fault(""))
             except BadAttachments as error:
                 faults += map(row.fault, error.args)
             except ValidationError as error:

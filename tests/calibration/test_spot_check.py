@@ -123,9 +123,9 @@ def test_a_fall_must_exceed_the_tolerance_and_the_noise(swapped, judging, projec
 def test_labels_for_another_question_or_an_advisory_judge_decide_nothing(swapped, judging, project):
     project.jsonl("labels/ann.jsonl", [row | {"label_criterion": "Brief."} for row in labels_on(OLD) + labels_on(NEW)])
     assert judging.run_of("new", NEW).decision == "pass"
-    asked = {"label_criterion": "The reply is polite."}
+    asked = {"label_criterion": "The reply is polite.", "labelled_by": "model:big"}
     project.jsonl("labels/bob.jsonl", [row | asked for row in labels_on(OLD) + labels_on(NEW)])
-    assert judging.run_of("new", NEW).decision == "regression"
+    assert "model-labelled" in judging.run_of("new", NEW).regressions[0].explanation
     judging.suite(judge={"advisory": True})
     assert not judging.run_of("new", NEW).regressions
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any
 
+from steelyard.analysis.calibration.agreement import is_model
 from steelyard.analysis.calibration.people import ENOUGH, SAME, RunLabels, SpotCheck, system_models, system_version
 from steelyard.analysis.references import Reference
 from steelyard.calibration.answers import Answer, RunAnswers, Said, has_text, input_hash
@@ -94,6 +95,7 @@ class Matcher:
             labelled=len(self.labels_used()),
             spot_checks={each.run.id: self.spot_check(each) for each in self.earlier},
             of_this_version={each.run.id: self._spot_check_of_version(each) for each in self.earlier if has_kin},
+            has_model_labels=any(is_model(label.by or "") for given in self._labels.values() for _, label in given),
             **self._other_models(),
         )
 

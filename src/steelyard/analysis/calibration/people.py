@@ -120,6 +120,8 @@ class RunLabels:
     """The system's models on whose outputs the judge was measured, if this run's is not yet among them."""
     to_compare_with: str | None = None
     """The name of a run of such a model."""
+    has_model_labels: bool = False
+    """A model, not a person, gave some of the labels."""
     faults: Sequence[str] = ()
     """What could not be read in the labels files."""
 
@@ -157,7 +159,8 @@ def peoples_differences(run: Run, earlier: str, labels: Mapping[str, RunLabels])
                 difference = _difference(named, spot, run)
             else:
                 continue
-            yield replace(difference, advisory=run.setup.checks[name].advisory)
+            explanation = difference.explanation + " Some or all of these are model-labelled." * found.has_model_labels
+            yield replace(difference, explanation=explanation, advisory=run.setup.checks[name].advisory)
 
 
 def _fall_stands(run: Run, own: SpotCheck, kindred: SpotCheck) -> bool:

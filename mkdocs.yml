@@ -27,6 +27,7 @@ nav:
       - guide/tutorial.md
       - guide/your-feature.md
       - guide/cases.md
+      - guide/from-logs.md
       - guide/checks.md
       - guide/baseline.md
       - guide/ci.md
@@ -39,6 +40,7 @@ nav:
           - recipes/traces.md
       - Get cases:
           - recipes/growing.md
+          - recipes/logs.md
           - recipes/promptfoo.md
       - Ask people:
           - recipes/failures.md
@@ -95,5 +97,6 @@ nav:
       - method/checks.md
       - method/causes.md
       - method/true-rates.md
+      - method/coverage.md
       - method/speed.md
   - architecture.md

@@ -98,3 +98,9 @@ def test_a_damaged_file_is_refused(name, content, words):
     Path(name).write_bytes(content)
     with pytest.raises(SteelyardError, match=words):
         list(Log(name))
+
+
+def test_a_chat_beside_a_question_is_its_history_unless_it_holds_that_question():
+    chat = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi"}]
+    rows = [{"input": {"question": question, "messages": chat}} for question in ("And then?", "Hello")]
+    assert [row.input["messages"] for row in Log(save("a.jsonl", rows))] == [chat, chat[:1]]

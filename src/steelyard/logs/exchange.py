@@ -38,7 +38,8 @@ def split_chat(value: Any) -> tuple[Any, Chat]:
     """
     if isinstance(value, dict):
         for key in ("messages", "contents", "conversation", "conversations", "input"):
-            if as_chat(value.get(key)):
+            # Beside a question of its own, an object's chat is what was said before.
+            if as_chat(value.get(key)) and _own_question(value) in (None, question_in(value[key])):
                 asked, reply = split_chat(value[key])
                 return asked and value | {key: asked}, reply
     if not (chat := as_chat(value)):
@@ -47,6 +48,10 @@ def split_chat(value: Any) -> tuple[Any, Chat]:
         if _user_words(chat[end - 1 : end]):
             return chat[:end], chat[end:]
     return None, chat
+
+
+def _own_question(value: dict[str, Any]) -> str | None:
+    return next((text for key in ("question", "query", "input") if isinstance(text := value.get(key), str)), None)
 
 
 def _user_words(chat: Chat) -> list[str]:

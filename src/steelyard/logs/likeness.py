@@ -77,7 +77,7 @@ def near_copies(texts: Sequence[str]) -> list[list[int]]:
     A copy of a copy is in the group too, as long as it is still somewhat like the group's first text.
     Time and memory grow with the square of their number, so give it some thousands at most.
     """
-    vectors = _hashed(texts, [3], _COPY_WIDTH, np.ones(2**_RARITY_BITS, np.float32))
+    vectors = _hashed(texts, [3], _COPY_WIDTH, np.broadcast_to(np.float32(1), 2**_RARITY_BITS))
     sizes = np.einsum("ij,ij->i", vectors, vectors)
     alike = np.zeros((len(texts), len(texts)), bool)
     for start in range(0, len(texts), _AT_ONCE):

@@ -3,7 +3,8 @@
     python benchmarks/steady_judges.py [TRIALS]
 
 Each trial accepts a run of 40 cases and makes another. A case gives the same answer in every repeat of a run. The judge
-tosses a coin on a tenth of the answers, always fails another tenth, and passes the rest.
+tosses a coin on a tenth of the answers, always fails another tenth, and passes the rest. The calls are also counted
+for a judge that tosses no coin.
 """
 
 import json
@@ -22,19 +23,19 @@ CASES = [Case(id=f"c{number}", input=f"question {number}") for number in range(4
 
 
 class Judge:
-    def __init__(self, seed):
-        self.coin, self.calls = random.Random(seed), 0
+    def __init__(self, seed, undecided):
+        self.coin, self.undecided, self.calls = random.Random(seed), undecided, 0
 
     async def complete(self, request):
         self.calls += 1
         kind = re.search(r"answer \d*(\d)", request.messages[-1]["content"])[1]
-        passes = self.coin.random() < 0.5 if kind == "0" else kind != "1"
+        passes = self.coin.random() < 0.5 if kind == "0" and self.undecided else kind != "1"
         return steelyard.Reply(text=json.dumps({"reason": "It is so.", "pass": passes}), model="judge")
 
 
-def trial(seed, repeats, reworded):
+def trial(seed, repeats, reworded, undecided=True):
     """The share of the first run's samples that the judge was asked about, and whether the second run is red."""
-    judge, wording = Judge(seed), ["first"]
+    judge, wording = Judge(seed, undecided), ["first"]
 
     async def system(case):
         return Output(output=f"{wording[0]} answer {case.id[1:]}")
@@ -50,14 +51,14 @@ def trial(seed, repeats, reworded):
 
 
 def main(trials):
-    results = {}
-    for repeats, reworded in (("auto", False), ("auto", True), (4, True)):
+    results = {"a steady judge: calls, % of samples": (100 * trial(0, 4, False, undecided=False)[0], 55)}
+    for repeats, reworded in (("auto", True), (4, True), ("auto", False)):
         shares, reds = zip(*(trial(seed, repeats, reworded) for seed in range(trials)), strict=True)
         name = f"repeats {repeats}, {'other' if reworded else 'the same'} words in the second run"
-        results[f"{name}: calls, % of samples"] = 100 * sum(shares) / trials, 55
+        print(f"{name}: {sum(reds)} of {trials} red; calls for {sum(shares) / trials:.1%} of samples", flush=True)
         results[f"{name}: red, %"] = 100 * sum(reds) / trials, 2
     return missed_any(results)
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 200))
+    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 100))

@@ -76,6 +76,13 @@ def test_two_fails_by_chance_are_not_copied_into_a_break(tmp_path, server, repea
     assert (result.exit_code, statuses(result)["c0"].count("fail")) == (0, 2)
 
 
+def test_no_fail_is_copied_for_a_judge_that_contradicts_itself_on_another_case(tmp_path, server):
+    turns = count()
+    server.respond = lambda body: verdict(next(turns) % 2 == 0 if "q5" in body.text else "GRR" not in body.text)
+    steelyard.run(suite_of(tmp_path, server, rude_to_one), concurrency=1)
+    assert [sum(f"q{n}" in body.text for body in server.requests) for n in range(6)] == [4, 2, 2, 2, 2, 4]
+
+
 def test_a_fail_that_the_baseline_always_had_is_copied(tmp_path, server):
     suite = suite_of(tmp_path, server, rude_to_one)
     steelyard.accept(steelyard.run(suite), by="reviewer", reason="First")

@@ -47,12 +47,16 @@ class Batches:
     def for_judges(self) -> AbstractContextManager[None]:
         return batching(bool(self._batchers))
 
+    @property
+    def has_queue(self) -> bool:
+        return any(batcher.has_queue for batcher in self._batchers)
+
     async def exchange(self, cap: CostCap) -> str | None:
         """Send what is queued, as far as the cap allows, and wait for it. Returns why nothing could be sent."""
         budget = cap.left
         for batcher in self._batchers:
             budget = batcher.choose(budget)
-        if not any(batcher.has_queue for batcher in self._batchers):
+        if not self.has_queue:
             return cap.too_little_left
         with self._saying_what_is_running():
             await together(batcher.exchange() for batcher in self._batchers)

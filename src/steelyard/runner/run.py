@@ -147,7 +147,7 @@ class _Sampler:
             if not sample.verdicts.keys() >= self.schedule.unjudged.get(case_id, set()):
                 self._unjudged.add((case_id, repeat))
         self._queued: dict[_Key, Attempt | None] = {}
-        """The samples that wait for a batch, each with what it has so far."""
+        """The samples that are left for a later pass, each with what it has so far."""
         self._total = 0
         self._unfinished: str | None = None
         sampling, begun = self.sampling, {case_id for case_id, _ in self._stored}
@@ -194,16 +194,26 @@ class _Sampler:
             self._total = schedule.total()
             due = list(filter(self._is_due, jobs))
             batches.begin_round(len(due), is_first=number == 0 and not prepared.request.copy_of)
-            while due and not self._unfinished:
-                await session.each(due, partial(self._take, batches))
-                if (due := [job for job in due if (job[0].id, job[1]) in self._queued]) and not self._unfinished:
-                    self._unfinished = await batches.exchange(self.cap)
+            await self._take_round(session, batches, due)
             if self._unfinished:
                 break
         await batches.clean_up(finished=not self._unfinished)
         scope = replace(prepared.options.scope(), stopped_early=not self._unfinished and self._stopped_early())
         test = ReplayTest.total([self.recorder.header.replay_test, self.replays.record])
         return replace(self.recorder.header, scope=scope, unfinished=self._unfinished, replay_test=test)
+
+    async def _take_round(self, session: Session, batches: Batches, due: list[Job]) -> None:
+        """Pass over the samples until none is left waiting, for a batch or for the copy of a judge's fail."""
+        self._steady.begin_round()
+        while due and not self._unfinished:
+            await session.each(due, partial(self._take, batches))
+            due = [job for job in due if (job[0].id, job[1]) in self._queued]
+            if self._unfinished or not due:
+                return
+            if batches.has_queue:
+                self._unfinished = await batches.exchange(self.cap)
+            else:
+                self._steady.find_wavering(self.schedule.cases)
 
     def _stopped_early(self) -> bool:
         """Whether `--early-stop` left some case with fewer samples than the number that was asked for."""
@@ -244,7 +254,7 @@ class _Sampler:
     async def _graded(
         self, batches: Batches, job: Job, kept: Attempt | None, withheld: Collection[str]
     ) -> Attempt | None:
-        """The sample's answer with all its verdicts. None while one of its calls waits in a batch."""
+        """The sample's answer with all its verdicts. None if it is left for a later pass."""
         case, repeat = job
         with self._steady.taking(case, repeat) as this:
             try:

@@ -2,6 +2,9 @@
 
 The judge is asked about the first two such repeats. If it agrees with itself, the later ones get a copy of that
 verdict. "First" goes by the number of the repeat and not by timing, so the same answers always lead to the same calls.
+
+Two fails may be chance, and their copies would look like proof. So a fail is copied only where it cannot count against
+the baseline, and only at the end of a round in which the judge has never contradicted itself.
 """
 
 import asyncio
@@ -30,7 +33,7 @@ class Repeat:
     """A hash of all that a judge can see of its answer. None for an error."""
     said: dict[str, tuple[Verdict, list[Call]]] = field(default_factory=dict)
     is_queued: bool = False
-    """Whether its answer, or a verdict that it lacks, waits in a batch."""
+    """Whether its answer, or a verdict that it lacks, is left for a later pass over the round."""
     answered: asyncio.Event = field(default_factory=asyncio.Event)
     ended: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -56,16 +59,29 @@ class SteadyVerdicts:
         """`stored` gives the attempts that the run already has. `rival` says that it is held against other variants."""
         self._plan, self._stored, self._rival = plan, stored, rival
         self._before = [{case.id: case.samples for case in each.run.measured} for each in references]
-        self._repeats: dict[str, dict[int, Repeat]] = defaultdict(dict)
+        self._repeats: dict[str, dict[int, Repeat]] = {}
+        self._wavering: set[str] | None = None
+        """The judges that gave one answer two verdicts. None until the round has shown that."""
+
+    def begin_round(self) -> None:
+        self._wavering = None
+
+    def find_wavering(self, cases: Iterable[Case]) -> None:
+        """Call it when only the copies of fails are left of the round."""
+        self._wavering = set()
+        for case in cases:
+            seen = defaultdict[tuple[str, str | None], set[str]](set)
+            for repeat in self._of(case).values():
+                for judge, (verdict, _) in repeat.said.items():
+                    seen[judge, repeat.words].add(verdict.status)
+            self._wavering |= {judge for (judge, _), statuses in seen.items() if statuses >= {"pass", "fail"}}
 
     @contextmanager
     def taking(self, case: Case, number: int) -> Iterator[Repeat]:
         """Have later repeats wait for this one, however it ends."""
-        repeat = Repeat([check.name for check in self._plan.checks_for(case) if check.is_judge])
+        repeat = Repeat(self._judges(case))
         if repeat.judges:
-            if case.id not in self._repeats:
-                self._recall(case, repeat.judges)
-            self._repeats[case.id][number] = repeat
+            self._of(case)[number] = repeat
         try:
             yield repeat
         finally:
@@ -76,7 +92,7 @@ class SteadyVerdicts:
     ) -> tuple[Attempt, list[str]]:
         """The attempt with the verdicts that are steady for its answer, whose calls count as replayed.
 
-        Also returns the judges that are not to be asked yet, because their first verdicts wait in a batch.
+        Also returns the judges that are not to be asked yet, since a later pass may copy their verdict.
         """
         repeat.note_answer(attempt)
         due = [name for name in repeat.judges if name not in attempt.verdicts and name not in but]
@@ -86,7 +102,10 @@ class SteadyVerdicts:
         later = [name for name in due if any(each.is_queued and name not in each.said for each in first)]
         for name in due:
             statuses = {each.said[name][0].status if name in each.said else None for each in first}
-            if statuses == {"pass"} or (statuses == {"fail"} and not self._could_break(case, name)):
+            is_harmless_fail = statuses == {"fail"} and not self._could_break(case, name)
+            if is_harmless_fail and self._wavering is None:
+                later.append(name)
+            elif statuses == {"pass"} or (is_harmless_fail and name not in (self._wavering or ())):
                 verdicts[name], made = first[0].said[name]
                 calls[name] = [replace(call, replayed=True, retries=0) for call in made]
         return replace(attempt, verdicts=verdicts, judge_calls=calls), later
@@ -116,9 +135,16 @@ class SteadyVerdicts:
             for cases in self._before
         )
 
-    def _recall(self, case: Case, judges: Sequence[str]) -> None:
-        for attempt in self._stored(case):
-            repeat = self._repeats[case.id][attempt.repeat] = Repeat(judges)
-            repeat.note_answer(attempt)
-            repeat.note_verdicts(attempt)
-            repeat.end()
+    def _judges(self, case: Case) -> list[str]:
+        return [check.name for check in self._plan.checks_for(case) if check.is_judge]
+
+    def _of(self, case: Case) -> dict[int, Repeat]:
+        """The case's repeats by their number, beginning with those that an earlier command stored."""
+        if case.id not in self._repeats:
+            repeats = self._repeats[case.id] = {}
+            for attempt in self._stored(case):
+                repeat = repeats[attempt.repeat] = Repeat(self._judges(case))
+                repeat.note_answer(attempt)
+                repeat.note_verdicts(attempt)
+                repeat.end()
+        return self._repeats[case.id]

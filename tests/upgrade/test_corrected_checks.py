@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import pytest
+
 import steelyard
 from steelyard.config.plan import make_plan
 from steelyard.store.database import Database
@@ -38,3 +40,25 @@ def test_parts_are_graded_again(tmp_path):
 def test_a_verdict_stays_if_the_text_is_not_what_the_check_read(tmp_path):
     passed = {"fields": "pass", "fields.city": "pass"}
     assert restated(tmp_path, "fields", {"city": "Rome"}, "Done.", verdicts=passed).verdicts == passed
+
+
+@pytest.mark.parametrize(
+    ("strict", "loose"),
+    [
+        ({"trajectory": {}}, {"trajectory": {"match": "includes"}}),
+        (
+            {"fields": {"rules": {"*": {"ignore_case": True}, "sku": {"ignore_case": False, "trim": True}}}},
+            {"fields": {"rules": {"*": {"ignore_case": True}, "sku": {"trim": True}}}},
+        ),
+    ],
+)
+def test_loosening_a_check_by_a_default_value_needs_approval(tmp_path, strict, loose):
+    asked = steelyard.Case(input="?", expected={"sku": "a"}, metadata={"expected_actions": [{"name": "find"}]})
+
+    def run(check):
+        answer = steelyard.Output(output='{"sku": "a"}', actions=["find"])
+        suite = steelyard.Suite(folder=tmp_path, cases=[asked], system=lambda case: answer, checks=[check], repeats=1)
+        return steelyard.run(suite)
+
+    steelyard.accept(run(strict), by="test", reason="first")
+    assert [each.code for each in run(loose).obstacles] == ["check_edited"]

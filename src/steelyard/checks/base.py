@@ -78,7 +78,11 @@ class Check(Options):
 
     def fingerprint(self, sources: Sources) -> list[Any]:
         """All that decides its verdicts, as JSON."""
-        return [self.kind, self.definition()]
+        return [self.kind, self.definition(), *self.written_defaults()]
+
+    def written_defaults(self) -> list[str]:
+        """The options that are written with their default value, where that means more than leaving them out."""
+        return []
 
     @property
     def is_deterministic(self) -> bool:

@@ -13,6 +13,7 @@ from steelyard.checks.mismatches import (
     Mismatch,
     Path,
     Rule,
+    defaults_in,
     described,
     field_named,
     fields_in,
@@ -50,6 +51,9 @@ class Fields(TextCheck):
         if negate:
             raise ValueError("cannot be used here, as each field has a verdict of its own")
         return negate
+
+    def written_defaults(self) -> list[str]:
+        return defaults_in(self.rules)
 
     def for_cases(self, cases: Sequence[Case]) -> Self:
         """Refuses a rule for a field that no case has. One that ignores a field may well be for such a field."""

@@ -43,6 +43,15 @@ class Rule(Options):
         return outer.model_copy(update=({"abs": None, "rel": None} if own.keys() & {"abs", "rel"} else {}) | own)
 
 
+def defaults_in(rules: Mapping[str, Rule]) -> list[str]:
+    """Each option that a rule sets to its default, which overrides a wider rule."""
+    return sorted(
+        f"{field}: {option}"
+        for field, rule in rules.items()
+        for option in rule.model_fields_set - rule.model_dump(exclude_defaults=True).keys()
+    )
+
+
 @dataclass(frozen=True)
 class Mismatch:
     place: Place

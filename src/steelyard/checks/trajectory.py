@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, Literal, Self
 
 from steelyard.checks.actions import ToolCheck, calls_of, includes, recorded_arguments
-from steelyard.checks.mismatches import Comparer, Rule, field_named, fields_in
+from steelyard.checks.mismatches import Comparer, Rule, defaults_in, field_named, fields_in
 from steelyard.checks.pairing import paired
 from steelyard.checks.values import Names, identity, parse_json, shown
 from steelyard.core.case import Case
@@ -48,6 +48,9 @@ class Trajectory(ToolCheck):
     @property
     def _allows_any_other_call(self) -> bool:
         return "match" in self.model_fields_set and self.match in ("includes", "in_order")
+
+    def written_defaults(self) -> list[str]:
+        return ["match"] * (self._allows_any_other_call and self.match == "includes") + defaults_in(self.rules)
 
     def tools(self) -> list[str]:
         return self.only or []

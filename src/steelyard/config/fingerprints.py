@@ -37,9 +37,9 @@ def user_hash(plan: Plan) -> str | None:
 
 
 def former_check_hash(check: Check, suite: Suite) -> str | None:
-    """As revision 0 took it of a Python check: from the source's text."""
+    """As older releases took it: of a Python check from its source's text, and of others without written defaults."""
     if check.function is None:
-        return None
+        return short_digest([check.kind, check.definition()]) if check.written_defaults() else None
     return short_digest([check.kind, check.definition(), function_source(check.function, suite.folder)])
 
 

@@ -114,7 +114,11 @@ def _new_messages(messages: list[Message], chat: list[Message]) -> list[Message]
     del echoes[sum(read_steps([message]) == question for message in chat) :]  # a retry may repeat the user's words
     # Where the system reworded the user's message, only what is already in the chat may be passed over.
     said = _replies(chat)
-    start = max(echoes or (place for place in asked if _replies(messages[:place]) in ([], said)), default=-1)
+    so_far = list(accumulate((len(_replies([message])) for message in messages), initial=0))
+    reworded = (place for place in reversed(asked) if so_far[place] in (0, len(said)))
+    start = (
+        echoes[-1] if echoes else next((place for place in reworded if _replies(messages[:place]) in ([], said)), -1)
+    )
     instructions = _places_of("system", messages)
     return [message for place, message in enumerate(messages) if place > start and place not in instructions]
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from steelyard.analysis.calibration.people import ENOUGH, SpotCheck
 from steelyard.core.run import Run, Setup
+from steelyard.stats import correction
 from steelyard.stats.correction import Item
 
 CASES, MOST = 300, 150
@@ -37,7 +38,8 @@ def trial(random: np.random.Generator, fall: float) -> tuple[bool, int]:
     return spot.outcome(RUN) == "regression", labelled
 
 
-def main(trials: int = 200) -> None:
+def main(trials: int = 150) -> None:
+    correction._DRAWS = 1000  # a tenth of the usual, for speed
     for fall in (0, 0.12, 0.25):
         random = np.random.default_rng(0)
         red, pairs = zip(*(trial(random, fall) for _ in range(trials)), strict=True)

@@ -131,12 +131,19 @@ def test_the_path_and_headers_are_those_that_the_sdk_sends(caller, server, provi
         ({"base_url": "http://localhost:1", "api_key_env": "OTHER_KEY"}, set()),
     ],
 )
-def test_a_providers_variables_go_to_no_other_host_and_into_no_cache_key(options, sent):
+def test_a_providers_variables_go_to_no_other_host_and_only_routes_into_the_cache_key(options, sent):
     """Reads the configuration only, and makes no call."""
     endpoint, bare = (Endpoint("main", ModelOptions(model="m", **options), env) for env in (ACCOUNTS, {}))
     values = {value.removeprefix("Bearer ") for value in endpoint.request_headers({}).values()}
     assert {value for value in values if value.startswith(("openai-", "anthropic-"))} == sent
-    assert endpoint.identity() == bare.identity()
+    assert endpoint.identity() | {"headers": {}} == bare.identity()
+    assert set(endpoint.identity()["headers"].values()) == sent & {"openai-team", "openai-t0k:en", "anthropic-team"}
+
+
+def test_a_gateways_token_from_a_variable_is_in_no_cache_key():
+    """Reads the configuration only, and makes no call."""
+    env = {"OPENAI_CUSTOM_HEADERS": "X-Route: large\nX-Gateway-Token: 9f8Ga7dK2mQ0zXc41bTr"}
+    assert Endpoint("main", ModelOptions(model="m"), env).identity()["headers"] == {"X-Route": "large"}
 
 
 def test_a_secret_header_from_a_variable_is_in_no_message(caller):

@@ -1,12 +1,11 @@
 """A file of exported traces, in OTLP JSON. Each trace is one recorded output, or one case to import."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from steelyard.core.errors import InputError, SampleError
 from steelyard.core.output import UNREAD_ANSWER, Output, read_output
-from steelyard.datasets.table import Row
 from steelyard.datasets.traces.evidence import read_evidence
 from steelyard.files import limits
 from steelyard.files.json import read_json, read_jsonl
@@ -30,18 +29,6 @@ def exported_outputs(path: Path, inputs: Mapping[str, object]) -> dict[str, list
         case_id = named or (alike[0] if len(alike) == 1 and trace_id not in inputs else trace_id)
         outputs.setdefault(case_id, []).append(read_output(answer_in(trace)))
     return outputs
-
-
-def exported_rows(path: Path) -> Iterator[Row]:
-    for trace in _traces(path):
-        case_id = named_case(trace) or trace.spans[0].trace_id
-        answer = answer_in(trace)
-        fields = {
-            "input": question_in(trace),
-            "output": answer.get("output"),
-            "expected_actions": expected_actions(answer),
-        }
-        yield Row(path, None, {"id": case_id} | {name: value for name, value in fields.items() if value is not None})
 
 
 def _traces(path: Path) -> list[Trace]:

@@ -35,7 +35,7 @@ class LogRow:
         self.record = record
         """As it stands in the file, with its path and line. Nothing in it is masked."""
         self.layout = layout
-        self._mask = mask
+        self._mask, self._unwrap = mask, unwrap
         self.unmasked_input, self._reply = self.read_input(self.raw("input"), unwrap=unwrap)
 
     def read_input(self, value: Any, *, unwrap: bool) -> tuple[Any, Chat]:
@@ -49,6 +49,10 @@ class LogRow:
         self._encoded = bool(self.layout.export.tool or twice)
         asked, reply = split_chat(opened if self._encoded or chat or unwrap else value)
         return unwrapped(asked) if unwrap else asked, reply
+
+    def unmasked(self) -> "LogRow":
+        """The same row with nothing masked, for checks that look for leaks. Never store, show or send its texts."""
+        return LogRow(self.record, self.layout, lambda value: value, unwrap=self._unwrap)
 
     def raw(self, field: str) -> Any:
         """Return what the column for a field holds, unmasked; None if there is no such column or it is blank."""

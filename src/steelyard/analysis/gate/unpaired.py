@@ -1,0 +1,125 @@
+"""Could noise explain a drop between two lots of traffic? They share no case, so each tag is compared with itself."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from steelyard.analysis.gate.noise import Finding
+from steelyard.analysis.measures import EPSILON
+from steelyard.analysis.traffic.tally import Sums, Tags, regrouped
+from steelyard.stats.unpaired import Cell, Change, Overlap, compare
+
+LEVELS = {"week": 0.003, "day": 0.003 / 7, None: 0.01}
+"""The allowance for false alarms in one look. Periods come to 4% in a quarter; with None, all the arms share it."""
+_FOR_TAGS = 1 / 3
+_DOUBTFUL = 0.05
+"""About how often noise alone may leave a look inconclusive."""
+_CLEAR_GAIN = 1e-5
+
+
+@dataclass(frozen=True)
+class TrafficMeasure:
+    name: str
+    is_rate: bool
+    tolerance: float
+    relative: bool = False
+    """Whether the tolerance is a share of the earlier mean, and not in the measure's own units."""
+    lower_is_better: bool = False
+    advisory: bool = False
+    whole_by_tag: bool = True
+    """False for the system's errors: a request that failed may never have been given its tags."""
+
+    def loss(self, change: Change) -> float:
+        return (change.now - change.before) * (1 if self.lower_is_better else -1)
+
+    def allowed(self, change: Change) -> float:
+        return self.tolerance * (abs(change.before) if self.relative else 1) + EPSILON * abs(change.before)
+
+
+@dataclass(frozen=True)
+class Unpaired:
+    """One measure in a group, beside the same in the groups that it is held to."""
+
+    measure: TrafficMeasure
+    before: Sums
+    now: Sums
+
+    @cached_property
+    def _strata(self) -> dict[Tags, tuple[Cell, Cell]]:
+        """If most rows find none with their tags, as when a tag names the release, only the shared tags are used."""
+        strata = _shared(self.before.cells, self.now.cells)
+        if 2 * sum(now.size for _, now in strata.values()) >= self.now.whole.size:
+            return strata
+        shared = set[str]().union(*self.before.cells) & set[str]().union(*self.now.cells)
+        before, now = (
+            regrouped((tuple(tag for tag in tags if tag in shared), cell) for tags, cell in sums.cells.items())
+            for sums in (self.before, self.now)
+        )
+        return _shared(before, now)
+
+    @property
+    def share_compared(self) -> float:
+        """The rest has tags that the earlier groups never had."""
+        compared = sum(now.size for _, now in self._strata.values()) / self.now.whole.size
+        return compared if self.measure.whole_by_tag else 1.0
+
+    @property
+    def varies(self) -> bool:
+        both = Cell.joined((self.before.whole, self.now.whole))
+        return both.most > both.least
+
+    @cached_property
+    def whole(self) -> Change | None:
+        strata = self._strata.values() if self.measure.whole_by_tag else [(self.before.whole, self.now.whole)]
+        return compare(strata, self._overlap) if strata else None
+
+    @cached_property
+    def by_tag(self) -> dict[str, Change]:
+        """A tag that every row has is left to the whole."""
+        found = defaultdict(list)
+        for tags, cells in self._strata.items() if self.varies else ():
+            for tag in tags:
+                found[tag].append(cells)
+        return {
+            tag: compare(strata, self._overlap if len(strata) > 1 else 1)
+            for tag, strata in sorted(found.items())
+            if len(strata) < len(self._strata)
+        }
+
+    @property
+    def clearly_better(self) -> bool:
+        if (change := self.whole) is None or -self.measure.loss(change) <= self.measure.allowed(change):
+            return False
+        return (change.p_fall if self.measure.lower_is_better else change.p_rise) <= _CLEAR_GAIN
+
+    @property
+    def _overlap(self) -> float:
+        return Overlap.joined((self.before.overlap, self.now.overlap)).factor
+
+
+def _shared(before: Mapping[Tags, Cell], now: Mapping[Tags, Cell]) -> dict[Tags, tuple[Cell, Cell]]:
+    return {tags: (before[tags], cell) for tags, cell in now.items() if tags in before}
+
+
+class UnpairedNoise:
+    """One look at one group. Its measures and their tags share `level`, so adding either adds no false alarms."""
+
+    def __init__(self, family: list[Unpaired], level: float) -> None:
+        self._level = level
+        self._wholes = max(sum(each.varies for each in family), 1)
+        self._tags = sum(len(each.by_tag) for each in family)
+
+    def of_whole(self, measure: TrafficMeasure, change: Change) -> Finding:
+        return self._weigh(measure, change, (1 - _FOR_TAGS * bool(self._tags)) / self._wholes)
+
+    def of_part(self, measure: TrafficMeasure, change: Change) -> Finding:
+        return self._weigh(measure, change, _FOR_TAGS / self._tags)
+
+    def _weigh(self, measure: TrafficMeasure, change: Change, share: float) -> Finding:
+        if measure.loss(change) <= measure.allowed(change):
+            return Finding("within_tolerance")
+        p = change.p_rise if measure.lower_is_better else change.p_fall
+        if p <= self._level * share:
+            return Finding("regression", p)
+        return Finding("inconclusive" if p <= _DOUBTFUL * share else "within_noise", p)

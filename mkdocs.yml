@@ -57,6 +57,7 @@ nav:
           - examples/docs-bot.md
           - examples/exam-grader.md
           - examples/invoice-extractor.md
+          - examples/production.md
           - examples/support-agent.md
           - examples/ticket-classifier.md
   - Reference:
@@ -83,6 +84,7 @@ nav:
           - reference/sampling.md
           - reference/baselines.md
           - reference/ci.md
+          - reference/monitor.md
       - Results:
           - reference/reports.md
           - reference/view.md

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from steelyard.analysis.calibration.result import CalibrationResult
     from steelyard.analysis.document import CheckResult, Comparison, Difference, Obstacle
     from steelyard.analysis.experiment import Experiment
+    from steelyard.analysis.traffic.result import Monitoring
     from steelyard.api.baselines import accept
     from steelyard.api.blame import blame
     from steelyard.api.calibrate import calibrate
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from steelyard.api.experiment import experiment
     from steelyard.api.history import compare, load_result
     from steelyard.api.lab import run_lab
+    from steelyard.api.monitor import monitor
     from steelyard.api.pairwise import pairwise
     from steelyard.api.result import Result
     from steelyard.api.run import arun, run
@@ -45,6 +47,7 @@ __all__ = [
     "Difference",
     "Estimate",
     "Experiment",
+    "Monitoring",
     "Obstacle",
     "Output",
     "PairwiseResult",
@@ -66,6 +69,7 @@ __all__ = [
     "estimate",
     "experiment",
     "load_result",
+    "monitor",
     "pairwise",
     "record_call",
     "run",
@@ -81,6 +85,7 @@ _HOMES = {
     "analysis.calibration.result": ("CalibrationResult",),
     "analysis.document": ("CheckResult", "Comparison", "Difference", "Obstacle"),
     "analysis.experiment": ("Experiment",),
+    "analysis.traffic.result": ("Monitoring",),
     "api.baselines": ("accept",),
     "api.blame": ("blame",),
     "api.calibrate": ("calibrate",),
@@ -89,6 +94,7 @@ _HOMES = {
     "api.experiment": ("experiment",),
     "api.history": ("compare", "load_result"),
     "api.lab": ("run_lab",),
+    "api.monitor": ("monitor",),
     "api.pairwise": ("pairwise",),
     "api.result": ("Result",),
     "api.run": ("arun", "run"),

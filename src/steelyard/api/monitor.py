@@ -174,7 +174,9 @@ class _Calls:
         verdicts, tags = json.loads(row.verdicts), set(json.loads(row.tags))
         applying = (check.name for check in self.checks.called if not check.tags or tags.intersection(check.tags))
         names = () if verdicts is None else applying
-        lacking = frozenset(name for name in names if verdicts.get(self.checks.kept_name(name), ["error"])[0] == "error")
+        lacking = frozenset(
+            name for name in names if verdicts.get(self.checks.kept_name(name), ["error"])[0] == "error"
+        )
         return self._alike.setdefault(lacking, lacking)
 
     def __post_init__(self) -> None:
@@ -197,7 +199,9 @@ class _Calls:
             for transcript in Runs(scratch).transcripts(run.id):
                 group, key, row, lacking = by_id[transcript.case.id]
                 given = transcript.attempts[0].verdicts
-                verdicts = {name: said for name, said in given.items() if check_of(name, plan.checks.by_name) in lacking}
+                verdicts = {
+                    name: said for name, said in given.items() if check_of(name, plan.checks.by_name) in lacking
+                }
                 graded.append((group, key, self.checks.to_keep(verdicts)))
                 failures += [
                     (group, self.checks.kept_name(name), key, texts_of(row, self.log.mask(said.reason)))

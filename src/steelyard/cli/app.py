@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from steelyard.cli.commands import baseline, cases, experiments, history, judges, labels, run, start
+from steelyard.cli.commands import baseline, cases, experiments, history, judges, labels, monitor, run, start
 from steelyard.cli.help import CI, EVERY_DAY, JUDGES, RESULTS, SUITE, UPKEEP, Sections
 from steelyard.cli.options import Command
 
@@ -71,7 +71,7 @@ _group(SUITE, "import", "Bring a suite over from another tool.").command()(start
 _add(JUDGES, labels.label, labels.kinds, labels.estimate, judges.calibrate, judges.pairwise)
 _group(JUDGES, "probe", "Try a grader on answers whose score is known.").command()(judges.references)
 
-_add(CI, run.merge)
+_add(CI, monitor.monitor, run.merge)
 _group(CI, "lab", "Judge an agent's evidence, with no code run and no network.").command("run")(run.lab_run)
 
 _add(UPKEEP, history.prune_runs, name="prune")

@@ -119,6 +119,8 @@ def read_cases(loaded: LoadedSuite, refusal: Callable[[str], str | None] = lambd
     source, folder = loaded.suite.cases, loaded.suite.folder
     if isinstance(source, CaseSource):
         return load_cases(source, folder, Attacher(source.attachments, folder, refusal))
+    if "cases" not in loaded.suite.model_fields_set:
+        raise InputError(loaded.fault((), "`cases` is missing. Name a file of cases, as in `cases: cases.jsonl`."))
     if loaded.file:
         return Dataset.from_yaml(loaded.file, ("cases",))
     return Dataset.from_rows(source, lambda _, message: loaded.fault((), message))

@@ -39,7 +39,8 @@ class Suite(Options):
     name: Text = "steelyard"
     description: str | None = None
     enabled: bool = True
-    cases: CaseSource | SkipValidation[list[Any]]
+    cases: CaseSource | SkipValidation[list[Any]] = []
+    """A suite that is only for `monitor` needs none."""
     outputs: OutputLayout | None = None
     system: SystemOptions = Field(default_factory=SystemOptions)
     models: dict[str, ModelOptions | SkipJsonSchema[InstanceOf[Provider]]] = {}

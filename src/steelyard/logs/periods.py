@@ -48,8 +48,8 @@ def unfinished(names: list[str], ends: Mapping[str, tuple[int, float]], per: Per
         (last - datetime.fromisoformat(name).replace(tzinfo=UTC).timestamp()) / length
         for name, (_, last) in ends.items()
     ]
-    name, (rows, _) = list(ends.items())[-1]
-    # With few rows, a long silence at the end of a period is no sign of anything.
+    name, rows = list(ends)[-1], median([rows for rows, _ in ends.values()][:-1] or [1])
+    # Where rows are few, a long silence at the end of a period is no sign of anything.
     if name == names[-1] and reached[:-1] and median(reached[:-1]) - reached[-1] > max(1 / 8, 7 / rows):
         found.add(name)
     return found

@@ -65,7 +65,9 @@ class TrafficChecks:
 
     def records(self) -> dict[str, CheckRecord]:
         return {
-            name: CheckRecord(check.kind, tags=tuple(check.tags), advisory=check.advisory, mean_rules=check.mean_rules())
+            name: CheckRecord(
+                check.kind, tags=tuple(check.tags), advisory=check.advisory, mean_rules=check.mean_rules()
+            )
             for name, check in self.by_name.items()
         }
 

@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from steelyard.analysis.traffic.result import Drop, FailingRow, Figure, Group, Monitoring
 from steelyard.analysis.traffic.watch import called_in
@@ -71,7 +72,7 @@ def version_changes(result: Monitoring) -> dict[str, str]:
     known = [group for group in result.groups if group.versions and result.per]
     return {
         now.name: f"{listing(before.versions, 3)} to {listing(now.versions, 3)}"
-        for before, now in zip(known, known[1:], strict=False)
+        for before, now in pairwise(known)
         if set(now.versions) - set(before.versions)
     }
 

@@ -14,7 +14,10 @@ MOST_FAILING = 50
 """How many failing rows are kept with their texts, for each group and measure."""
 _GROUPS_WITH_TEXTS = 30
 
-_COLUMNS = "grp TEXT, key INTEGER, time REAL, user TEXT, tags TEXT, question TEXT, version TEXT, logged TEXT, verdicts TEXT"
+_COLUMNS = (
+    "grp TEXT, key INTEGER, time REAL, user TEXT, tags TEXT, question TEXT, version TEXT, logged TEXT, verdicts TEXT"
+)
+_NAMES = ", ".join(column.split()[0] for column in _COLUMNS.split(","))
 _TABLES = (
     f"CREATE TABLE IF NOT EXISTS traffic (series TEXT, {_COLUMNS}, PRIMARY KEY (series, grp, key)) WITHOUT ROWID",
     """CREATE TABLE IF NOT EXISTS traffic_failures (
@@ -77,7 +80,7 @@ class KeptTraffic:
 
     def rows(self, group: str, most: int | None = None) -> Iterator[KeptRow]:
         """A group's rows, from the lowest key."""
-        query = f"SELECT grp, {', '.join(KeptRow._fields[1:])} FROM traffic WHERE series = ? AND grp = ? ORDER BY key LIMIT ?"
+        query = f"SELECT {_NAMES} FROM traffic WHERE series = ? AND grp = ? ORDER BY key LIMIT ?"
         return map(KeptRow._make, self._database.rows(query, self._series, group, most or -1))
 
     def questions(self, first: str, last: str) -> Iterator[str]:
@@ -108,7 +111,7 @@ class KeptTraffic:
 
     def failures(self, group: str) -> Iterator[tuple[str, KeptRow, dict[str, Any]]]:
         """The name of each failing verdict whose texts are kept, with its row and those texts."""
-        query = f"""SELECT verdict, texts, grp, {", ".join(KeptRow._fields[1:])} FROM traffic_failures
+        query = f"""SELECT verdict, texts, {_NAMES} FROM traffic_failures
                     JOIN traffic USING (series, grp, key) WHERE series = ? AND grp = ? ORDER BY key, verdict"""
         for name, texts, *row in self._database.rows(query, self._series, group):
             yield name, KeptRow._make(row), json.loads(texts)

@@ -58,7 +58,7 @@ class Suite(suite.Suite):
         def __init__(
             self,
             *,
-            cases: str | Mapping[str, Any] | Sequence[Case | Mapping[str, Any] | str],
+            cases: str | Mapping[str, Any] | Sequence[Case | Mapping[str, Any] | str] = ...,
             system: Callable[[Case], object] | Mapping[str, Any] = ...,
             checks: Sequence[str | Mapping[str, Any] | Callable[..., object]] = ...,
             models: Mapping[str, Mapping[str, Any] | Provider] = ...,

@@ -3,6 +3,8 @@
 - `NoNoise`: the lab, a deterministic system and `gate.rule: tolerance`. Every drop is real.
 - `FixedNoise`: every case has the same number of samples, which permutation tests shuffle.
 - `AutoNoise`: `repeats: auto`. The cases that are shown to be broken count first, and then drops that are spread out.
+
+Production traffic has no cases to pair. `UnpairedNoise`, in `unpaired.py`, gives the same findings for it.
 """
 
 import math

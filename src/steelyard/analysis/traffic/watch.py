@@ -59,7 +59,9 @@ def measures_of(groups: Sequence[Tally], rules: Rules) -> dict[Key, TrafficMeasu
             found[key] = TrafficMeasure(name, True, gate.tolerance, advisory=advisory)
         elif check:
             own, lower = check.mean_rules.tolerance, check.mean_rules.lower_is_better
-            found[key] = TrafficMeasure(name, False, gate.tolerance if own is None else own, own is None, lower, advisory)
+            found[key] = TrafficMeasure(
+                name, False, gate.tolerance if own is None else own, own is None, lower, advisory
+            )
         elif name in increases:
             allowed = increases[name]
             found[key] = TrafficMeasure(name, False, _USUAL_INCREASE if allowed is None else allowed, True, True)
@@ -205,7 +207,10 @@ def _shift(earlier: Sequence[Tally], group: Tally) -> list[TagShare]:
     if not (earlier and group.rows and all(each.rows for each in earlier)):
         return []
     before, now = (Sums.joined([each.sums[SYSTEM] for each in side]).cells for side in (earlier, [group]))
-    sizes = {tags: (before[tags].size if tags in before else 0, now[tags].size if tags in now else 0) for tags in before.keys() | now}
+    sizes = {
+        tags: (before[tags].size if tags in before else 0, now[tags].size if tags in now else 0)
+        for tags in before.keys() | now
+    }
     totals = [sum(side) for side in zip(*sizes.values(), strict=True)]
     moved = sum(abs(was / totals[0] - size / totals[1]) for was, size in sizes.values()) / 2
     if moved < _LEAST_SHIFT or mix_p(sizes.values()) > _SHIFT_LEVEL:
@@ -227,7 +232,7 @@ def _obstacles(
         return
     gating = [key for key, measure in measures.items() if key.kind != "errors" and not measure.advisory]
     if not any(_could_fall(key, measures[key], looks) for key in gating):
-        yield "No check that gates passed any row, so none could have fallen. Is the right column read as the answer?"
+        yield "No gating check passed any row, so none could have fallen. Is the right column read as the answer?"
     for name, check in rules.checks.items():
         errors, shown = group.sums.get(Key(name, "errors")), one_line(name, 40)
         if check.advisory:
@@ -237,7 +242,9 @@ def _obstacles(
                 f"{shown} ended in an error on {errors.total:,.0f} of {counted(errors.rows, 'row')} of {called}. "
                 "If it cannot read a log, name the checks that can with --check."
             )
-        elif not check.tags and not any(key.source == name or key.source.startswith(f"{name}.") for key in gating if key in group.sums):
+        elif not check.tags and not any(
+            key.source == name or key.source.startswith(f"{name}.") for key in gating if key in group.sums
+        ):
             yield f"{shown} judged no row of {called}."
     shares = [each.share_compared for key, each in look.compared.items() if key in gating and key.kind != "logged"]
     if (share := min(shares, default=1)) < 0.5:
@@ -258,7 +265,9 @@ def _flaw(look: _Look, rules: Rules) -> str:
     if look.flaw == "unfinished":
         return f"{called} is unfinished. To leave it out, add `--until {group.name}`."
     if group.users < _FEWEST_USERS:
-        return f"{called} is too small to tell: it has {counted(group.rows, 'row')} from {counted(group.users, 'user')}."
+        return (
+            f"{called} is too small to tell: it has {counted(group.rows, 'row')} from {counted(group.users, 'user')}."
+        )
     return f"{called} is far smaller than usual, with {counted(group.rows, 'row')}. Is a part of the log missing?"
 
 

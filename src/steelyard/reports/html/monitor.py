@@ -30,7 +30,9 @@ class _Point:
 def monitor_page(result: Monitoring, suite_argument: str = "") -> str:
     screen, groups = monitor_screen(result, suite_argument), result.groups[-_GROUPS_DRAWN:]
     names = list(dict.fromkeys(name for group in reversed(groups) for name in group.checks))
-    places = {group.name: round(_LEFT + (_RIGHT - _LEFT) * (at + 0.5) / len(groups), 1) for at, group in enumerate(groups)}
+    places = {
+        group.name: round(_LEFT + (_RIGHT - _LEFT) * (at + 0.5) / len(groups), 1) for at, group in enumerate(groups)
+    }
     changes = version_changes(result)
     pieces = render(
         "monitor.html",

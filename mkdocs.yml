@@ -85,6 +85,7 @@ nav:
           - reference/baselines.md
           - reference/ci.md
           - reference/monitor.md
+          - reference/mutate.md
       - Results:
           - reference/reports.md
           - reference/view.md
@@ -98,6 +99,7 @@ nav:
       - method/fixed-repeats.md
       - method/checks.md
       - method/causes.md
+      - method/mutations.md
       - method/true-rates.md
       - method/coverage.md
       - method/speed.md

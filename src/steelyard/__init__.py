@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from steelyard.analysis.calibration.result import CalibrationResult
     from steelyard.analysis.document import CheckResult, Comparison, Difference, Obstacle
     from steelyard.analysis.experiment import Experiment
+    from steelyard.analysis.mutations import Mutation, Mutations
     from steelyard.analysis.traffic.result import Monitoring
     from steelyard.api.baselines import accept
     from steelyard.api.blame import blame
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from steelyard.api.history import compare, load_result
     from steelyard.api.lab import run_lab
     from steelyard.api.monitor import monitor
+    from steelyard.api.mutate import mutate
     from steelyard.api.pairwise import pairwise
     from steelyard.api.result import Result
     from steelyard.api.run import arun, run
@@ -48,6 +50,8 @@ __all__ = [
     "Estimate",
     "Experiment",
     "Monitoring",
+    "Mutation",
+    "Mutations",
     "Obstacle",
     "Output",
     "PairwiseResult",
@@ -70,6 +74,7 @@ __all__ = [
     "experiment",
     "load_result",
     "monitor",
+    "mutate",
     "pairwise",
     "record_call",
     "run",
@@ -86,6 +91,7 @@ _HOMES = {
     "analysis.document": ("CheckResult", "Comparison", "Difference", "Obstacle"),
     "analysis.experiment": ("Experiment",),
     "analysis.traffic.result": ("Monitoring",),
+    "analysis.mutations": ("Mutation", "Mutations"),
     "api.baselines": ("accept",),
     "api.blame": ("blame",),
     "api.calibrate": ("calibrate",),
@@ -95,6 +101,7 @@ _HOMES = {
     "api.history": ("compare", "load_result"),
     "api.lab": ("run_lab",),
     "api.monitor": ("monitor",),
+    "api.mutate": ("mutate",),
     "api.pairwise": ("pairwise",),
     "api.result": ("Result",),
     "api.run": ("arun", "run"),

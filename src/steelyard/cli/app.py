@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from steelyard.cli.commands import baseline, cases, experiments, history, judges, labels, monitor, run, start
+from steelyard.cli.commands import baseline, cases, experiments, history, judges, labels, monitor, mutate, run, start
 from steelyard.cli.help import CI, EVERY_DAY, JUDGES, RESULTS, SUITE, UPKEEP, Sections
 from steelyard.cli.options import Command
 
@@ -61,7 +61,7 @@ baselines.command()(baseline.status)
 _add(RESULTS, history.list_runs, name="list")
 _add(RESULTS, history.view, history.report, history.compare, experiments.experiment, history.reject, history.inbox)
 
-_add(SUITE, start.validate, history.audit, cases.coverage)
+_add(SUITE, start.validate, history.audit, mutate.mutate, cases.coverage)
 adding = _group(SUITE, "cases", "Grow the dataset from incidents, logs and models.")
 adding.command()(cases.add)
 adding.command("import")(cases.import_cases)

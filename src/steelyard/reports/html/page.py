@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 _HERE = Path(__file__).parent
-_STYLES = ("page.css", "figures.css", "browser.css", "view.css")
+_STYLES = ("page.css", "figures.css", "browser.css", "view.css", "mutations.css")
 _SCRIPTS = {
     "plain": ("page.js",),
     "runs": ("page.js", "address.js", "runs.js"),

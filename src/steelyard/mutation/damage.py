@@ -326,4 +326,4 @@ def _passages_shown(output: Output) -> str:
 
 
 def _citations_shown(output: Output) -> str:
-    return f"citations: {as_text(list(output.citations))}" if output.citations is not None else answer_shown(output)
+    return answer_shown(output) if output.citations is None else f"citations: {', '.join(output.citations) or 'none'}"

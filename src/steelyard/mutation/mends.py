@@ -23,6 +23,8 @@ _Entry = tuple[str, dict[str, Any]]
 
 _ENOUGH = 0.5
 """The share of the damaged answers that a suggested check must fail."""
+_FEW = 0.1
+"""The share of the real answers that a suggested `trajectory` may fail."""
 _CALLS = ("call_dropped", "call_repeated", "argument")
 _ROOM = 1.5  # a suggested limit on length, as a multiple of the longest real answer
 _ADVICE = {
@@ -88,13 +90,13 @@ class Mends:
             ids = list(dict.fromkeys(case.id for case in failed))
             cost = f"fails {counted(len(failed), 'real answer')} too, in {listing(ids, 3)}"
             # Such an answer goes against the calls that the user wrote down, so it is a finding and no false alarm.
-            if kind == "trajectory" and len(failed) <= len(self._passed) / 2:
+            if kind == "trajectory" and len(failed) <= _FEW * len(self._passed):
                 said = f"Tried: it catches this. It {cost}, whose calls differ from `expected_actions`."
                 return comment(said) + self._written(entry)
             if not within and (tags := _tags_without(failed, caught)):
                 said = "Tried: it catches this, and passes the real answers, in these tags."
                 return comment(said) + self._written((kind, options | {"tags": tags}))
-            if kind in ("exact_match", "contains_expected", "fields") and len(failed) < len(self._passed):
+            if kind not in ("regex", "action_called") and len(failed) <= len(self._passed) / 2:
                 doubted.append(f"`{_flow(entry)}` would catch this, but {cost}. If those are wrong, add it.")
         return comment(doubted[0]) if doubted else self._untried(gap)
 
@@ -146,7 +148,7 @@ class Mends:
         yield "action_called", {"action": tool}
 
     def _try(self, entry: _Entry) -> _Tried | None:
-        """None if the check does not fit the suite's cases."""
+        """None if the check does not fit the suite's cases, or is there already."""
         if (key := _flow(entry)) not in self._tried:
             self._tried[key] = None
             check = parse_checks([dict([entry])])[0].get(0)
@@ -154,10 +156,14 @@ class Mends:
                 check = check and check.for_cases(self._plan.cases)
             except ValueError:
                 return None
-            if isinstance(check, CodeCheck):
+            if isinstance(check, CodeCheck) and not self._is_in_the_suite(check):
                 said = ((case, check.verdict(case, output).status) for case, output in self._passed)
                 self._tried[key] = _Tried(check, [case for case, status in said if status in ("fail", "error")])
         return self._tried[key]
+
+    def _is_in_the_suite(self, check: CodeCheck) -> bool:
+        everywhere = (each for each in self._plan.checks.shared if not (each.tags or each.advisory))
+        return any((each.kind, each.definition()) == (check.kind, check.definition()) for each in everywhere)
 
     def _untried(self, gap: Mutation) -> str:
         """What to do where no code check would serve."""
@@ -167,11 +173,13 @@ class Mends:
         if gap.kind not in ("invented", "negation", "other_answer", "truncated", "every_answer"):
             return comment(advice)
         judge: _Entry = "answers", {}
+        has_context = all(case.context or output.context is not None for case, output in self._passed)
         if gap.kind == "invented":
-            has_context = all(case.context or output.context for case, output in self._passed)
             judge = ("grounded", {}) if has_context else ("judge", {"criterion": "The reply makes no unasked offer."})
         elif gap.kind == "negation" and any(case.expected is not None for case, _ in self._passed):
             judge = "correct", {}
+        elif gap.kind == "negation":
+            judge = ("grounded", {}) if has_context else ("judge", {"criterion": "What the reply says is true."})
         if any(check.kind == judge[0] != "judge" for check in self._plan.checks):
             return comment(f"The judge `{judge[0]}` should notice this. Hold it to labels with `steelyard calibrate`.")
         if "judge" not in self._plan.suite.models and len(self._plan.suite.models) != 1:

@@ -10,7 +10,7 @@ import steelyard
 from steelyard import SteelyardError
 from steelyard.api.kinds import count_kinds, judge_from_kind, propose_kinds
 from steelyard.api.label import LogToLabel, start_labelling
-from steelyard.config.adding import with_check
+from steelyard.config.editing import with_check
 from support.llm import Status
 
 OUTPUTS = ["fine", "fine too", "GRR", "GRR again", "It costs 9.", "Hm."]

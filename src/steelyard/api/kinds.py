@@ -13,8 +13,8 @@ from steelyard.calibration.kinds import Kinds, find_kind, judge_for, kinds_of, l
 from steelyard.calibration.label_file import LabelFile
 from steelyard.calibration.labels import Label, default_labels, read_labels
 from steelyard.calibration.proposals import propose
-from steelyard.config.adding import with_check
 from steelyard.config.check_list import CheckList
+from steelyard.config.editing import with_check
 from steelyard.config.suite_file import SuiteLike
 from steelyard.core.errors import InputError, SteelyardError
 from steelyard.files.text import fault, write_text

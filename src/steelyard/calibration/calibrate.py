@@ -3,12 +3,11 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from steelyard.analysis.calibration import agreement
 from steelyard.analysis.calibration.agreement import Judged
@@ -19,21 +18,24 @@ from steelyard.analysis.calibration.result import (
     Disagreement,
     Figure,
     GivenLabel,
+    SinceLast,
     Threshold,
 )
+from steelyard.calibration.asking import Asker, Budget, with_verdicts
 from steelyard.calibration.file import calibration_path, read_calibrations, write_calibration
 from steelyard.calibration.judge import Judge, JudgeOptions
-from steelyard.calibration.labels import Label, Recorded, consensus, default_labels, is_disputed, labeller, read_labels
+from steelyard.calibration.labelled import Labelled, LabelSet, read_labelled, with_holdout
+from steelyard.calibration.labels import Recorded, is_disputed, labeller
 from steelyard.config.neighbours import neighbours
 from steelyard.core.case import as_text
-from steelyard.core.errors import InputError, SteelyardError, describe
+from steelyard.core.errors import SteelyardError
+from steelyard.core.messages import is_transcript, read_steps
 from steelyard.core.options import Share
-from steelyard.core.verdict import Verdict
-from steelyard.core.words import counted
-from steelyard.files.text import fault
-from steelyard.judges.judge import bind_judge
+from steelyard.core.words import counted, percent
 from steelyard.runner.options import Count
 from steelyard.runner.session import Progress
+from steelyard.store.database import Database
+from steelyard.store.events import add_event, read_events
 
 _FEW = 20  # labels of one kind; below this, TPR or TNR is known to no better than about 20 points
 
@@ -47,82 +49,79 @@ class CalibrateOptions(JudgeOptions):
     min_kappa: Annotated[float, Field(ge=-1, le=1)] | None = None
     min_tpr: Share | None = None
     min_tnr: Share | None = None
+    improve: bool = False
+    write: bool = False
+    writer: str | None = None
+    vary: list[str] | dict[str, Any] = []
+    max_cost: Annotated[float, Field(ge=0)] | None = None
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        if self.improve and self.vary:
+            raise ValueError("give --improve or --vary, not both: choose a model first, and then improve its judge")
+        if (self.write or self.writer) and not self.improve:
+            raise ValueError("--write and --writer go with --improve")
+        return self
 
     def floors(self) -> dict[Figure, float]:
         floors = {figure: getattr(self, f"min_{figure}") for figure in agreement.FIGURE_NAMES}
         return {figure: floor for figure, floor in floors.items() if floor is not None}
 
 
-@dataclass(frozen=True)
-class Labelled:
-    """One output with all its labels."""
-
-    labels: Sequence[Label]
-
-    @property
-    def votes(self) -> list[bool]:
-        return [label.passes for label in self.labels if not label.settles]
-
-    @property
-    def passes(self) -> float:
-        """The label that settles it, or the majority's. A tie is a half: leaving it out would flatter the judge."""
-        return consensus(self.labels)
-
-    def for_judge(self, judge: Judge) -> Label:
-        """The label whose recorded verdict is of most use."""
-        return max(
-            self.labels,
-            key=lambda label: bool(label.recorded) + bool(label.recorded and label.recorded.judge == judge.hash),
-        )
-
-
 async def measure_judge(judge: Judge, options: CalibrateOptions, progress: Progress | None) -> CalibrationResult:
-    """Writes the calibration file too, if the figures are sound and known to be this judge's."""
-    home, check = judge.loaded.home, judge.check
-    # What is there is replaced only if it is a calibration that we can read, and no other suite's.
-    if kept := read_calibrations(home, [check.name]).get(check.name):
-        _refuse_other_suites_calibration(judge, kept)
-    outputs, left_out = _labels(judge, options)
-    labels = [output.for_judge(judge) for output in outputs]
-    reused = [_reusable(label.recorded, judge, options) for label in labels]
-    verdicts = await _verdicts(judge, labels, reused, options, progress)
-    judged = [
-        Judged(output.passes, given, output.labels[0].case.tags, output.votes)
-        for output, given in zip(outputs, verdicts, strict=True)
-    ]
-    result = _result(judge, outputs, judged, options)
-    recorded = [each for each in reused if each]
-    notes = [*_doubts(judge, result), *(f"Left out: {counted(n, 'label')} {why}." for why, n in left_out.items())]
-    if outdated := sum(bool(label.recorded and label.recorded.judge not in (None, judge.hash)) for label in labels):
+    """Measure the judge, and save its calibration if the figures are sound and known to be this judge's."""
+    refuse_to_replace(judge)
+    labels, budget = read_labelled(judge, options.labels), Budget(options.max_cost)
+    given = {output.key: output.for_judge(judge).recorded for output in labels.outputs}
+    recorded = {key: each for key, each in given.items() if each and _is_reusable(each, judge, options)}
+    asked = {}
+    if to_ask := [output for output in labels.outputs if output.key not in recorded]:
+        async with judge.session(options) as session:
+            answers = await Asker(session, budget, options.repeats, progress).judge(judge, to_ask)
+        asked = {output.key: each for output, each in zip(to_ask, answers, strict=True)}
+    judged = [asked.get(each.key) or with_verdicts(each, [recorded[each.key].verdict]) for each in labels.outputs]
+    result = result_of(judge, labels, judged, options, budget)
+    notes = [*result.notes, *_flattery(judge, labels.outputs, judged)]
+    if outdated := sum(bool(each and each.judge not in (None, judge.hash)) for each in given.values()):
         found = counted(outdated, "recorded verdict")
         notes.append(f"The judge was asked again, because {found} came from another version of it.")
-        if not check.criterion_text():
+        if not judge.check.criterion_text():
             notes.append("If its prompt now asks another question, these labels do not answer it: label again.")
-    file = None
-    if unknown := sum(each.judge is None for each in recorded):
+    if unknown := sum(each.judge is None for each in recorded.values()):
         notes.append(
             f"No calibration was saved: the labels do not say which judge gave {counted(unknown, 'verdict')}. "
             "Remove `verdict` from them to ask today's judge. "
             f"If today's judge did give them, add `judge_hash`: {judge.hash}"
         )
-    elif result.decision != "invalid":
-        calibration = Calibration(
-            check=check.name,
-            judge=judge.hash,
-            models=sorted({*judge.answered, *(model for each in recorded for model in each.models)}),
-            negated=check.negate,
-            confusion=result.confusion,
-            labelled_by=result.labelled_by,
-            labels=[Path(os.path.relpath(path, home.folder)).as_posix() for path in _paths(judge, options)],
-        )
-        write_calibration(path := calibration_path(home, check.name), calibration)
-        file = os.path.relpath(path)
-    return replace(result, left_out=left_out.total(), recorded=len(recorded), file=file, notes=notes)
+    result = replace(result, recorded=len(recorded), notes=notes)
+    if unknown or result.decision == "invalid":
+        return result
+    result = save(judge, labels, result, [model for each in recorded.values() for model in each.models])
+    return replace(result, since_last=_since_last(judge, labels.outputs, judged))
 
 
-def _refuse_other_suites_calibration(judge: Judge, kept: Calibration) -> None:
+def save(judge: Judge, labels: LabelSet, result: CalibrationResult, models: Sequence[str] = ()) -> CalibrationResult:
+    """Write the calibration file. `models` are those that gave recorded verdicts."""
+    home, check = judge.loaded.home, judge.check
+    calibration = Calibration(
+        check=check.name,
+        judge=judge.hash,
+        models=sorted({*judge.answered, *models}),
+        negated=check.negate,
+        confusion=result.confusion,
+        labelled_by=result.labelled_by,
+        labels=[Path(os.path.relpath(path, home.folder)).as_posix() for path in labels.paths],
+    )
+    write_calibration(path := calibration_path(home, check.name), calibration)
+    return replace(result, file=os.path.relpath(path))
+
+
+def refuse_to_replace(judge: Judge) -> None:
+    """Raise SteelyardError if the calibration file is one that we cannot read, or is another suite's."""
     home, name = judge.loaded.home, judge.check.name
     path = calibration_path(home, name)
+    if (kept := read_calibrations(home, [name]).get(name)) is None:
+        return
     for other in neighbours(home) if kept.judge != judge.hash else ():
         if other.name == home.name or other.calibrations != path.parent.resolve():
             continue
@@ -138,78 +137,62 @@ def _refuse_other_suites_calibration(judge: Judge, kept: Calibration) -> None:
             )
 
 
-def _paths(judge: Judge, options: CalibrateOptions) -> list[Path]:
-    named = options.labels or default_labels(judge.loaded.home, judge.check.name)
-    return list(dict.fromkeys(path.absolute() for path in (named if isinstance(named, list) else [named])))
-
-
-def _labels(judge: Judge, options: CalibrateOptions) -> tuple[list[Labelled], Counter[str]]:
-    """The outputs to measure on, and how many labels were left out for each reason."""
-    paths = _paths(judge, options)
-    path = paths[0]
-    if not options.labels and not path.exists():
-        raise InputError(fault(path, None, "no such file. Make it with `steelyard label`, or give --labels."))
-    outputs, left_out = [], Counter[str]()
-    for labels in read_labels(paths, judge.check, judge.attacher).values():
-        kept = []
-        for label in labels:
-            if label.case.skip:
-                left_out["with `skip`"] += 1
-            elif judge.check.has_example(label.case, label.output.text):
-                left_out["that the judge is shown in its `examples`"] += 1
-            elif judge.check.needs == "expected" and label.case.expected is None and not label.recorded:
-                left_out["with no `expected`, which this judge needs"] += 1
-            else:
-                kept.append(label)
-        if kept:
-            outputs.append(Labelled(kept))
-    if not outputs:
-        reasons = "".join(f" Left out: {n:,} {why}." for why, n in left_out.items())
-        raise InputError(fault(path, None, f"has no labels to measure on.{reasons} Add some with `steelyard label`."))
-    return outputs, left_out
-
-
-def _reusable(recorded: Recorded | None, judge: Judge, options: CalibrateOptions) -> Recorded | None:
+def _is_reusable(recorded: Recorded, judge: Judge, options: CalibrateOptions) -> bool:
     """A bare verdict is taken as it is. One that names its judge is treated like a cached reply."""
-    if recorded is None or recorded.judge is None:
-        return recorded
-    return recorded if recorded.judge == judge.hash and options.cache and options.repeats == 1 else None
+    return recorded.judge is None or (recorded.judge == judge.hash and options.cache and options.repeats == 1)
 
 
-async def _verdicts(
-    judge: Judge,
-    labels: Sequence[Label],
-    reused: Sequence[Recorded | None],
-    options: CalibrateOptions,
-    progress: Progress | None,
-) -> list[list[Verdict]]:
-    verdicts = [{0: each.verdict} if each else {} for each in reused]
-    if jobs := [(index, repeat) for index, each in enumerate(reused) if not each for repeat in range(options.repeats)]:
-        async with judge.session(options) as session:
-            grade = bind_judge(judge.check, session.models)
-
-            async def ask(job: tuple[int, int]) -> None:
-                index, repeat = job
-                label = labels[index]
-                said, calls = await session.ask(partial(grade, label.case, label.output), label.case.id, repeat)
-                judge.count(calls)
-                verdicts[index][repeat] = said if isinstance(said, Verdict) else Verdict("error", describe(said))
-
-            await session.each(jobs, ask, progress)
-    return [[given[repeat] for repeat in sorted(given)] for given in verdicts]
+def _since_last(judge: Judge, outputs: Sequence[Labelled], judged: Sequence[Judged]) -> SinceLast | None:
+    """Compare the verdicts with those that the store has from the last calibration, and keep them for the next."""
+    suite, name = judge.loaded.suite, judge.check.name
+    shares = {output.key: each.pass_share for output, each in zip(outputs, judged, strict=True)}
+    with Database(suite.folder) as database:
+        earlier = read_events(database, "calibration")
+        last = next((each for each in earlier if (each["suite"], each["check"]) == (suite.name, name)), None)
+        if last is None or (last["judge"], last["shares"]) != (judge.hash, shares):
+            add_event(database, "calibration", suite.name, check=name, judge=judge.hash, shares=shares)
+    if last is None:
+        return None
+    moves = [
+        (output.first.case.id, (each.pass_share - was) * (each.label - 0.5))
+        for output, each in zip(outputs, judged, strict=True)
+        if not output.held_out and each.pass_share is not None and (was := last["shares"].get(output.key)) is not None
+    ]
+    fixed, broke = ([case for case, move in moves if sign * move > 0] for sign in (1, -1))
+    return SinceLast(n=len(moves), fixed=fixed, broke=broke, same_judge=last["judge"] == judge.hash) if moves else None
 
 
-def _result(
-    judge: Judge, outputs: Sequence[Labelled], judged: Sequence[Judged], options: CalibrateOptions
+def _flattery(judge: Judge, outputs: Sequence[Labelled], judged: Sequence[Judged]) -> Iterator[str]:
+    """A judge that `--improve` tuned does better on the labels that it learned from than it will on new outputs."""
+    if (judge.check.guidance or judge.check.examples) and not any(output.held_out for output in outputs):
+        fair = agreement.measure(
+            [each for one, each in zip(with_holdout(outputs), judged, strict=True) if one.held_out]
+        )
+        if fair.agreement is not None and fair.agreement < (agreement.measure(judged).agreement or 0) - 0.01:
+            yield (
+                "If --improve tuned this judge, these figures flatter it. It agrees with "
+                f"{percent(fair.agreement)} of the {counted(fair.n, 'label')} that no search is shown."
+            )
+
+
+def errors_in(judge: Judge, judged: Sequence[Judged]) -> str | None:
+    """Why these verdicts cannot be believed, if too many are errors."""
+    statuses = [verdict.status for each in judged for verdict in each.verdicts]
+    return judge.too_many_errors(statuses.count("error"), len(statuses), "verdicts")
+
+
+def result_of(
+    judge: Judge, given: LabelSet, judged: Sequence[Judged], options: CalibrateOptions, budget: Budget
 ) -> CalibrationResult:
     measured = agreement.measure(judged)
-    both = list(zip(outputs, judged, strict=True))
+    both = list(zip(given.outputs, judged, strict=True))
     scored = [(output, each) for output, each in both if each.pass_share is not None]
+    held = [each for output, each in both if output.held_out]
+    listed = [(output, each) for output, each in both if not output.held_out]
     labels = [label for output, _ in scored for label in output.labels]
     names = {labeller(label.by): judge.masker.text(label.by) for label in reversed(labels) if label.by}
     labelled_by = dict(sorted(Counter(names[labeller(label.by)] for label in labels if label.by).items()))
-    statuses = [verdict.status for each in judged for verdict in each.verdicts]
-    invalid = judge.too_many_errors(statuses.count("error"), len(statuses), "verdicts")
+    invalid = f"{budget.too_little}." if budget.ran_out else errors_in(judge, judged)
     missed = "; ".join(agreement.missed_floors(measured, options.floors()))
     if invalid:
         summary = f"This measurement cannot be believed: {invalid}"
@@ -227,11 +210,19 @@ def _result(
         provenance=agreement.provenance(labelled_by, len(labels)),
         tags=agreement.measure_tags(judged),
         disagreements=[
-            _shown(judge, output, each) for output, each in scored if each.label not in (0.5, each.pass_share)
+            _shown(judge, output, each)
+            for output, each in listed
+            if each.pass_share is not None and each.label not in (0.5, each.pass_share)
         ],
-        unjudged=[_shown(judge, output, each) for output, each in both if each.pass_share is None],
+        unjudged=[_shown(judge, output, each) for output, each in listed if each.pass_share is None],
+        noted=[
+            _shown(judge, output, each)
+            for output, each in listed
+            if each.label == each.pass_share and any(label.note for label in output.labels)
+        ],
+        holdout=agreement.measure(held) if held else None,
         labellers=agreement.among_labellers(judged),
-        to_settle=[_shown(judge, output, each) for output, each in both if is_disputed(output.labels)],
+        to_settle=[_shown(judge, output, each) for output, each in listed if is_disputed(output.labels)],
         more_labels=agreement.more_labels(measured),
         threshold=_threshold(judge, judged),
         negated=judge.check.negate,
@@ -240,6 +231,12 @@ def _result(
         verification=agreement.verification(judged) if judge.check.verify else None,
         floors=options.floors(),
         models=dict(judge.answered),
+        spent=budget.spent,
+        left_out=given.left_out.total(),
+        notes=[
+            *_doubts(judge, measured),
+            *(f"Left out: {counted(n, 'label')} {why}." for why, n in given.left_out.items()),
+        ],
     )
 
 
@@ -266,8 +263,14 @@ def _shown(judge: Judge, output: Labelled, judged: Judged) -> Disagreement:
     verdict = next((one for one in judged.verdicts if one.status == contrary), judged.verdicts[0])
     texts = [as_text(case.input), label.output.text, verdict.reason, as_text(case.expected)]
     notes = [one.note or "" for one in output.labels]
-    (asked, answer, reason, expected), context, actions, steps, notes = judge.shown(
-        texts, case.context or [], [*map(as_text, label.output.actions or ())], [*map(str, label.output.steps)], notes
+    chat, steps = read_steps(case.input) if is_transcript(case.input) else [], label.output.steps
+    (asked, answer, reason, expected), context, actions, chat_lines, lines, notes = judge.shown(
+        texts,
+        case.context or [],
+        [*map(as_text, label.output.actions or ())],
+        [*map(str, chat)],
+        [*map(str, steps)],
+        notes,
     )
     return Disagreement(
         id=case.id,
@@ -281,9 +284,14 @@ def _shown(judge: Judge, output: Labelled, judged: Judged) -> Disagreement:
         reason=reason,
         labelled_by=label.by and judge.masker.text(label.by),
         actions=None if label.output.actions is None else actions,
-        transcript=steps,
+        transcript=lines,
+        chat=judge.shown_steps(chat, chat_lines),
+        steps=judge.shown_steps(steps, lines),
+        attachments=list(case.attachments),
         labels=[
-            GivenLabel(by=one.by and judge.masker.text(one.by), label=one.passes, note=note or None)
+            GivenLabel(
+                by=one.by and judge.masker.text(one.by), label=one.passes, note=note or None, settles=one.settles
+            )
             for one, note in zip(output.labels, notes, strict=True)
         ],
     )

@@ -11,6 +11,7 @@ from steelyard.analysis.calibration.pairwise import Choice, Evidence, JudgedPair
 from steelyard.calibration.judge import Judge, JudgeOptions
 from steelyard.core.case import Case, as_text
 from steelyard.core.errors import SampleError, SteelyardError, describe
+from steelyard.core.messages import is_transcript, read_steps
 from steelyard.core.output import Output
 from steelyard.core.words import counted, some
 from steelyard.datasets.table import plain_name
@@ -91,8 +92,11 @@ async def _judge_pair(
         a_first, b_first = await choose("a", "b"), await choose("b", "a")
     texts = answer_of(a), answer_of(b)
     evidence = {(side, name): found for side, one in outputs.items() for name, found in _evidence(case, one).items()}
-    (asked, expected, a_text, b_text, a_reason, b_reason), *lists = judge.shown(
-        [as_text(case.input), as_text(case.expected), *texts, a_first.reason, b_first.reason], *evidence.values()
+    chat = read_steps(case.input) if is_transcript(case.input) else []
+    (asked, expected, a_text, b_text, a_reason, b_reason), chat_lines, *lists = judge.shown(
+        [as_text(case.input), as_text(case.expected), *texts, a_first.reason, b_first.reason],
+        [*map(str, chat)],
+        *evidence.values(),
     )
     evidence = dict(zip(evidence, lists, strict=True))
     return JudgedPair(
@@ -110,6 +114,13 @@ async def _judge_pair(
         evidence={
             side: Evidence(**{name: found for (of, name), found in evidence.items() if of == side}) for side in outputs
         },
+        chat=judge.shown_steps(chat, chat_lines),
+        steps={
+            side: judge.shown_steps(one.steps, evidence[side, "transcript"])
+            for side, one in outputs.items()
+            if one.steps
+        },
+        attachments=list(case.attachments),
     )
 
 

@@ -32,6 +32,15 @@ def read_environment(folder: Path) -> Environment:
     return Environment(defaults | dict(os.environ), tuple(defaults))
 
 
+def escape(value: Any) -> Any:
+    """A copy that `expand` turns back into this value, for putting other people's text into a suite."""
+    if isinstance(value, dict):
+        return {key: escape(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [escape(item) for item in value]
+    return _VARIABLE.sub(lambda match: f"${match[0]}", value) if isinstance(value, str) else value
+
+
 def expand(value: Any, variables: Mapping[str, str], unset: list[tuple[Place, str]], place: Place = ()) -> Any:
     """A copy with every `${NAME}` filled in. Names with no value are added to `unset`, with their place."""
     if isinstance(value, dict):

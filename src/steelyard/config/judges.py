@@ -117,6 +117,8 @@ class JudgeCheck(ReadsText):
     """A key of `models`."""
     prompt: Words | None = None
     """A template file that replaces the built-in prompt."""
+    guidance: Words | None = None
+    """Plain text that tells the judge how to apply the criterion. `calibrate --improve` can write it."""
     examples: list[Example] = []
     """Labelled outputs to show the judge: a list, or a JSONL or YAML file."""
     verify: Annotated[Verify | None, BeforeValidator(_switch, json_schema_input_type=Verify | bool | None)] = None

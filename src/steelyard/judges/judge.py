@@ -95,7 +95,7 @@ def question_of(check: JudgeCheck, name: str) -> Question:
     question = Question(
         check.template(),
         check.prompt or f"the prompt of '{name}'",
-        system="\n".join([builtin_prompt("system"), *map(_example, check.examples)]),
+        system="\n".join([builtin_prompt("system"), *_guidance(check), *map(_example, check.examples)]),
         form=VERDICT,
         words={"criterion": check.criterion_text() or None},
     )
@@ -105,6 +105,10 @@ def question_of(check: JudgeCheck, name: str) -> Question:
                 f"{check.prompt}: the prompt of '{name}' never shows the judge the {part}. Add {{{{ {part} }}}} to it."
             )
     return question
+
+
+def _guidance(check: JudgeCheck) -> list[str]:
+    return [f"How to apply the criterion:\n{check.guidance}\n"] if check.guidance else []
 
 
 def _example(example: Example) -> str:
@@ -119,5 +123,5 @@ def _verifier(check: JudgeCheck, name: str, models: Models) -> Verifier | None:
         return None
     model = chat_model(models, check.model_names()[-1], f"verify the findings of '{name}'")
     # A prompt of the user's own may be the only place that says what is being checked.
-    criterion = [check.criterion_text(), check.template() if check.prompt else ""]
+    criterion = [check.criterion_text(), check.template() if check.prompt else "", *_guidance(check)]
     return Verifier(model, check.verify.question, "\n\n".join(filter(None, criterion)))

@@ -43,10 +43,10 @@ class _Params(Options):
 
 def bind_local(check: JudgeCheck, models: Models) -> Callable[[Case, Material], Awaitable[Verdict]]:
     options = models.options(check.model)
-    if not isinstance(check, Grounded) or check.prompt or check.examples:
+    if not isinstance(check, Grounded) or check.prompt or check.guidance or check.examples:
         raise SteelyardError(
             f"'{check.name or check.kind}' cannot use the local model '{check.model}', which judges only `grounded` "
-            "and reads no `prompt` or `examples`. Give the check a language model."
+            "and reads no `prompt` or `examples`, nor `guidance`. Give the check a language model."
         )
     try:
         params = _Params.model_validate(options.params)

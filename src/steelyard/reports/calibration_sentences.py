@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from steelyard.analysis.calibration.pairwise import Wins
-from steelyard.analysis.calibration.result import CalibrationResult, Figure
-from steelyard.core.words import counted, percent, two_places
+from steelyard.analysis.calibration.result import Agreement, CalibrationResult, Figure
+from steelyard.core.words import counted, dollars, fixed_percent, listing, percent, signed, span, two_places
 from steelyard.reports.negated import acronym
 
 _FIGURES = {"tpr": "good outputs passed", "tnr": "bad outputs failed"}
@@ -24,6 +24,71 @@ def ceiling(result: CalibrationResult) -> str | None:
         f"{percent(found.agreement)} of the time{alpha}. That is about the most to expect of a judge"
         + ("." if judge is None else f"; this one agrees with a labeller there {percent(judge)} of the time.")
     )
+
+
+def holdout(result: CalibrationResult) -> str | None:
+    if not (held := result.holdout) or held.agreement is None:
+        return None
+    errors = f", and gave no verdict on {held.errors:,} more" * bool(held.errors)
+    return f"Held out, and never listed: the judge agrees with {_share_of(held)}{errors}."
+
+
+def _share_of(measured: Agreement) -> str:
+    share, within = percent(measured.agreement or 0), span(measured.intervals["agreement"])
+    return f"{share} of {counted(measured.n, 'label')} (95% range {within})"
+
+
+def since_last(result: CalibrationResult) -> str | None:
+    """None where the judge and all its verdicts are the same."""
+    if not (since := result.since_last) or (since.same_judge and not since.fixed and not since.broke):
+        return None
+    fixed, broke = (f"{len(ids):,}" + f" ({listing(ids, 5)})" * bool(ids) for ids in (since.fixed, since.broke))
+    judge = "the same judge, asked again," if since.same_judge else "the judge"
+    return f"Since the last calibration, {judge} fixed {fixed} and broke {broke} of {counted(since.n, 'output')}."
+
+
+def judges_compared(result: CalibrationResult) -> list[tuple[str, ...]]:
+    """The table of `--improve` or `--vary`, with its heading first."""
+    judges: list[tuple[str, Agreement, float | None, str]] = []
+    if found := result.improvement:
+        judges.append(("before", found.figures_before, found.cost_per_1000_before, ""))
+        judges += [("after", found.figures_after, found.cost_per_1000, "better" * found.better)] * bool(found.diff)
+    if choice := result.choice:
+        for each in choice.variants:
+            marks = {"chosen": each.name == choice.recommended, "best": each.name == choice.best, "worse": each.worse}
+            name = each.name + " (current)" * (each.current and "=" in each.name)
+            judges.append((name, each, each.cost_per_1000, ", ".join(mark for mark in marks if marks[mark])))
+    return [("judge", "agreement", "95% range", "kappa", "good passed", "bad failed", "per 1,000", "")] + [
+        (
+            name,
+            fixed_percent(figures.agreement),
+            span(figures.intervals["agreement"]),
+            two_places(figures.kappa),
+            fixed_percent(figures.tpr),
+            fixed_percent(figures.tnr),
+            "unknown" if cost is None else dollars(cost),
+            mark,
+        )
+        for name, figures, cost, mark in judges
+    ]
+
+
+def about_comparison(result: CalibrationResult) -> Iterator[str]:
+    """What stands below that table."""
+    if (found := result.improvement) and found.diff:
+        low, high = map(signed, found.interval)
+        yield (
+            f"It fixed {found.fixed:,} and broke {found.broke:,} of those; the 95% range of the change is {low} to "
+            f"{high} points. The search tried {counted(found.tried, 'change')} on {found.searched:,} other labels."
+        )
+        if found.written:
+            yield f"Wrote the change to {found.written}. It is a new judge, so the next run needs your approval."
+        elif found.better:
+            yield "Nothing was edited. To take the change, run this again with --write. Cached calls cost nothing."
+    if (choice := result.choice) and choice.holdout and choice.holdout.n:
+        yield f"On the holdout, which had no say in the choice, it agrees with {_share_of(choice.holdout)}."
+    if result.spent:
+        yield f"This cost {dollars(result.spent)}."
 
 
 def advice(result: CalibrationResult) -> Iterator[str]:

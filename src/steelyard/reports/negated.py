@@ -12,7 +12,10 @@ _OPPOSITE: dict[Figure, Figure] = {"tpr": "tnr", "tnr": "tpr", "agreement": "agr
 def as_labelled(result: CalibrationResult) -> CalibrationResult:
     if not result.negated:
         return result
-    more = result.more_labels
+    more, improvement, choice = result.more_labels, result.improvement, result.choice
+    if improvement:
+        before, after = _turned(improvement.figures_before), _turned(improvement.figures_after)
+        improvement = replace(improvement, figures_before=before, figures_after=after)
     return replace(
         _turned(result),
         tags={tag: _turned(part) for tag, part in result.tags.items()},
@@ -21,6 +24,10 @@ def as_labelled(result: CalibrationResult) -> CalibrationResult:
         disagreements=list(map(_turned_output, result.disagreements)),
         unjudged=list(map(_turned_output, result.unjudged)),
         to_settle=list(map(_turned_output, result.to_settle)),
+        noted=list(map(_turned_output, result.noted)),
+        holdout=result.holdout and _turned(result.holdout),
+        improvement=improvement,
+        choice=choice and replace(choice, variants=list(map(_turned, choice.variants))),
     )
 
 

@@ -1,11 +1,11 @@
-"""What happened to runs after they were made: notices, findings, comparisons, accepted baselines and prunings."""
+"""What happened beside the runs: notices, findings, comparisons, accepted baselines, prunings and calibrations."""
 
 import json
 from typing import Any, Literal
 
 from steelyard.store.database import Database, now
 
-Kind = Literal["notice", "finding", "comparison", "baseline", "pruning"]
+Kind = Literal["notice", "finding", "comparison", "baseline", "pruning", "calibration"]
 
 
 def add_event(database: Database, kind: Kind, suite: str, **fields: object) -> None:

@@ -31,11 +31,18 @@ class Judged:
     tags: Sequence[str] = ()
     votes: Sequence[bool] = ()
     """Each labeller's own label."""
+    cost: float | None = None
+    """Of one verdict on it, as a live call."""
 
     @property
     def pass_share(self) -> float | None:
         scored = [verdict.status == "pass" for verdict in self.verdicts if verdict.status in ("pass", "fail")]
         return sum(scored) / len(scored) if scored else None
+
+    @property
+    def right(self) -> float | None:
+        """The share of its verdicts that match the label."""
+        return None if (share := self.pass_share) is None else _same(share, self.label)
 
 
 def measure(judged: Sequence[Judged]) -> Agreement:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from steelyard.core.attachment import Attachment
+from steelyard.core.messages import Step
 from steelyard.core.output import plain_json
 from steelyard.core.words import counted
 from steelyard.stats.imbalance import excess_p
@@ -51,6 +53,11 @@ class JudgedPair:
     longer: Side | None = None
     expected: str | None = None
     evidence: dict[Side, Evidence] = field(default_factory=lambda: {"a": Evidence(), "b": Evidence()})
+    chat: list[Step] = field(default_factory=list)
+    """The input, where it is a chat."""
+    steps: dict[Side, list[Step]] = field(default_factory=dict)
+    """Each transcript, as a page draws it."""
+    attachments: list[Attachment] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,8 @@ A positive is a pass of the judge's criterion, before any `negate`. A figure tha
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from steelyard.core.attachment import Attachment
+from steelyard.core.messages import Step
 from steelyard.core.output import plain_json
 
 FORMAT = 1
@@ -50,11 +52,13 @@ class GivenLabel:
     by: str | None
     label: bool
     note: str | None = None
+    settles: bool = False
+    """It is the last word on an output on which labellers differ."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Disagreement:
-    """An output on which judge and label differ, labellers differ, or there is no verdict. Secrets are masked."""
+    """An output worth a look, such as one on which judge and label differ. Secrets are masked."""
 
     id: str
     input: str
@@ -72,6 +76,11 @@ class Disagreement:
     transcript: list[str] = field(default_factory=list)
     labels: list[GivenLabel] = field(default_factory=list)
     """What each labeller said."""
+    chat: list[Step] = field(default_factory=list)
+    """The input, where it is a chat."""
+    steps: list[Step] = field(default_factory=list)
+    """The transcript, as a page draws it."""
+    attachments: list[Attachment] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,6 +130,68 @@ class Verification:
 
 
 @dataclass(frozen=True, kw_only=True)
+class SinceLast:
+    """How the verdicts differ from those of the last calibration on this machine, by today's labels."""
+
+    n: int
+    """The outputs that both judged. The holdout is not among them."""
+    fixed: list[str]
+    """The id of the case of each output that the judge now gets right."""
+    broke: list[str]
+    same_judge: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Improvement:
+    """The best judge that a search found, beside the suite's, on labels that had no part in the search."""
+
+    before: float
+    after: float
+    """Agreement with those labels."""
+    interval: tuple[float, float]
+    """Of `after - before`."""
+    better: bool
+    summary: str
+    fixed: int
+    broke: int
+    held_out: int
+    searched: int
+    """The labels that the search learned from."""
+    tried: int
+    """The changes that it tried."""
+    figures_before: Agreement
+    figures_after: Agreement
+    cost_per_1000_before: float | None
+    cost_per_1000: float | None
+    """In dollars, for 1,000 verdicts. None if a price is unknown."""
+    diff: str
+    """Of the judge's `guidance` and `examples`. Empty if no change helped."""
+    written: str | None = None
+    """The suite's file, if the change was written to it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class JudgeVariant(Agreement):
+    name: str
+    current: bool
+    """It is the suite's judge."""
+    cost_per_1000: float | None
+    worse: bool
+    """It is behind the best by more than chance, or gave too many errors."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class JudgeChoice:
+    recommended: str
+    """The cheapest variant that cannot be told from the best."""
+    best: str
+    summary: str
+    variants: list[JudgeVariant]
+    holdout: Agreement | None
+    """The recommended variant's figures on the held-out labels, which had no say in the choice."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class CalibrationResult(Agreement):
     format: int = FORMAT
     suite: str
@@ -143,6 +214,15 @@ class CalibrationResult(Agreement):
     labellers: Labellers | None = None
     to_settle: list[Disagreement] = field(default_factory=list)
     """The outputs on which labellers differ."""
+    noted: list[Disagreement] = field(default_factory=list)
+    """The outputs on which judge and label agree, and a labeller wrote a note."""
+    holdout: Agreement | None = None
+    """The figures on the held-out labels alone. Those count in all other figures too, and are in no list."""
+    since_last: SinceLast | None = None
+    improvement: Improvement | None = None
+    choice: JudgeChoice | None = None
+    spent: float = 0
+    """In dollars, as far as prices are known."""
     more_labels: MoreLabels | None = None
     threshold: Threshold | None = None
     negated: bool = False

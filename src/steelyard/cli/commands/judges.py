@@ -38,11 +38,23 @@ def calibrate(
     min_agreement: Annotated[float | None, _floor("the share of labels that it matches")] = None,
     min_tpr: Annotated[float | None, _floor("the share of good outputs that it passes")] = None,
     min_tnr: Annotated[float | None, _floor("the share of bad outputs that it fails")] = None,
+    improve: Annotated[
+        bool, Option("--improve", help="Search for guidance and examples that make the judge agree more.")
+    ] = False,
+    write: Annotated[bool, Option("--write", help="With --improve: put a better judge in the suite.")] = False,
+    writer: Annotated[
+        str | None, Option(metavar="MODEL", help="With --improve: the entry of `models` that writes guidance.")
+    ] = None,
+    vary: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=A,B", help="Compare judges, as in model=small,large or prompt=a.md,b.md; may be repeated."),
+    ] = None,
+    max_cost: Annotated[float | None, Option(metavar="USD", min=0, help="Spend no more than this.")] = None,
     no_cache: o.NoCacheOption = False,
     concurrency: o.ConcurrencyOption = None,
     to: Destinations,
 ) -> None:
-    """Measure how often a judge agrees with people's labels."""
+    """Measure how often a judge agrees with people's labels, and find a better one."""
     from steelyard.api.calibrate import calibrate as measure
     from steelyard.api.calibrate import files_of_judge
     from steelyard.reports.html import calibration_page
@@ -59,6 +71,11 @@ def calibrate(
             min_kappa=min_kappa,
             min_tpr=min_tpr,
             min_tnr=min_tnr,
+            improve=improve,
+            write=write,
+            writer=writer,
+            vary=vary or (),
+            max_cost=max_cost,
             cache=not no_cache,
             concurrency=concurrency,
             progress=progress,

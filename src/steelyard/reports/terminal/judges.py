@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from steelyard.analysis.calibration.pairwise import PairwiseResult, Wins
 from steelyard.analysis.calibration.result import Agreement, CalibrationResult, Disagreement
-from steelyard.core.words import amount, counted, fixed_percent, listing, one_line, span, two_places
-from steelyard.reports.calibration_sentences import advice, ceiling, figure_name
+from steelyard.core.words import amount, counted, fixed_percent, listing, one_line, printable, span, two_places
+from steelyard.reports import calibration_sentences as sentences
 from steelyard.reports.negated import acronym, as_labelled
 from steelyard.reports.sentences import labelled
 from steelyard.reports.terminal.summary import Line, table_lines
@@ -20,7 +20,35 @@ _COLOURS = {"pass": "", "failed": "red", "invalid": "yellow"}
 def calibration_lines(result: CalibrationResult, width: int) -> Iterator[Line]:
     result = as_labelled(result)
     opening = "" if result.decision == "pass" else f"{result.decision.upper()}: "
-    yield Line(opening + result.summary, f"bold {_COLOURS[result.decision]}")
+    verdict = Line(opening + result.summary, f"bold {_COLOURS[result.decision]}")
+    if compared := result.improvement or result.choice:
+        yield from [verdict] * bool(opening)
+        yield Line(compared.summary, "bold")
+        yield from _comparison(result)
+    else:
+        yield verdict
+        yield from _measurement(result, width)
+    yield from (Line(note, "yellow") for note in result.notes)
+    facts = [f"{counted(result.n, 'output')}, {result.provenance}"] * bool(result.n) + [counted(result.errors, "error")]
+    facts += [f"{counted(result.recorded, 'verdict')} from the labels file"] * bool(result.recorded)
+    facts += [f"judged by {listing(list(result.models), 3)}"] * bool(result.models and not result.choice)
+    yield Line("; ".join(facts), "dim")
+    if result.file:
+        yield Line(f"Saved {result.file}. Commit it, so that every run shows this calibration.")
+
+
+def _comparison(result: CalibrationResult) -> Iterator[Line]:
+    yield Line()
+    yield from table_lines([(one_line(name, 50), *rest) for name, *rest in sentences.judges_compared(result)])
+    if result.improvement and result.improvement.diff:
+        yield Line()
+        for line in printable(result.improvement.diff).split("\n"):
+            yield Line(line, {"+": "green", "-": "red"}.get(line[:1], "dim"), wrap=False)
+    yield Line()
+    yield from map(Line, sentences.about_comparison(result))
+
+
+def _measurement(result: CalibrationResult, width: int) -> Iterator[Line]:
     if result.n:
         yield Line()
         yield from _figures(result)
@@ -32,14 +60,7 @@ def calibration_lines(result: CalibrationResult, width: int) -> Iterator[Line]:
     yield from _examples(result.unjudged, "error", width)
     yield from _to_settle(result.to_settle, width)
     yield Line()
-    yield from map(Line, advice(result))
-    yield from (Line(note, "yellow") for note in result.notes)
-    facts = [f"{counted(result.n, 'output')}, {result.provenance}"] * bool(result.n) + [counted(result.errors, "error")]
-    facts += [f"{counted(result.recorded, 'verdict')} from the labels file"] * bool(result.recorded)
-    facts += [f"judged by {listing(list(result.models), 3)}"] * bool(result.models)
-    yield Line("; ".join(facts), "dim")
-    if result.file:
-        yield Line(f"Saved {result.file}. Commit it, so that every run shows this calibration.")
+    yield from map(Line, sentences.advice(result))
 
 
 def _figures(result: CalibrationResult) -> Iterator[Line]:
@@ -48,8 +69,8 @@ def _figures(result: CalibrationResult) -> Iterator[Line]:
     rows = [
         ("agreement", fixed_percent(result.agreement), span(ranges["agreement"])),
         ("kappa (0 is chance, 1 is perfect)", two_places(result.kappa), kappa),
-        (figure_name(result, "tpr"), fixed_percent(result.tpr), span(ranges["tpr"])),
-        (figure_name(result, "tnr"), fixed_percent(result.tnr), span(ranges["tnr"])),
+        (sentences.figure_name(result, "tpr"), fixed_percent(result.tpr), span(ranges["tpr"])),
+        (sentences.figure_name(result, "tnr"), fixed_percent(result.tnr), span(ranges["tnr"])),
     ]
     if labellers := result.labellers:
         rows.insert(1, ("agreement among labellers", fixed_percent(labellers.agreement), span(labellers.interval)))
@@ -66,8 +87,8 @@ def _confusion(result: Agreement) -> Iterator[Line]:
 
 
 def _habits(result: CalibrationResult) -> Iterator[Line]:
-    if sentence := ceiling(result):
-        yield Line(sentence)
+    said = (sentences.since_last(result), sentences.holdout(result), sentences.ceiling(result))
+    yield from map(Line, filter(None, said))
     if result.self_contradiction is not None:
         share = fixed_percent(result.self_contradiction)
         yield Line(f"Asked {result.repeats} times, the judge contradicted itself on {share} of the outputs.")

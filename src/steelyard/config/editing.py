@@ -70,7 +70,9 @@ def _edited(
 
 def _entry(text: str, index: int) -> tuple[yaml.Node, bool]:
     """One entry of `checks`, and whether it stands inside brackets or braces."""
-    checks = {key.value: value for key, value in yaml.compose(text, yaml.SafeLoader).value}["checks"]
+    root = yaml.compose(text, yaml.SafeLoader)
+    assert isinstance(root, yaml.MappingNode)
+    checks = {key.value: value for key, value in root.value}["checks"]
     return checks.value[index], bool(checks.flow_style or getattr(checks.value[index], "flow_style", False))
 
 

@@ -58,7 +58,8 @@ def judges_compared(result: CalibrationResult) -> list[tuple[str, ...]]:
             marks = {"chosen": each.name == choice.recommended, "best": each.name == choice.best, "worse": each.worse}
             name = each.name + " (current)" * (each.current and "=" in each.name)
             judges.append((name, each, each.cost_per_1000, ", ".join(mark for mark in marks if marks[mark])))
-    return [("judge", "agreement", "95% range", "kappa", "good passed", "bad failed", "per 1,000", "")] + [
+    heading = ("judge", "agreement", "95% range", "kappa", "good passed", "bad failed", "per 1,000", "")
+    rows = [
         (
             name,
             fixed_percent(figures.agreement),
@@ -71,6 +72,7 @@ def judges_compared(result: CalibrationResult) -> list[tuple[str, ...]]:
         )
         for name, figures, cost, mark in judges
     ]
+    return [heading, *rows]
 
 
 def about_comparison(result: CalibrationResult) -> Iterator[str]:

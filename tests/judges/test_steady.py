@@ -99,3 +99,12 @@ def test_a_resumed_run_goes_by_the_verdicts_that_it_stored(tmp_path, server):
     with pytest.raises(steelyard.SteelyardError, match="interrupted"):
         steelyard.run(suite, cache=False, concurrency=1, progress=interrupt)
     assert (steelyard.run(suite, resume=True).samples, len(server.requests)) == (24, 12)
+
+
+def test_copies_in_the_baseline_do_not_make_an_undecided_case_look_steady(tmp_path, server):
+    first = steelyard.run(suite_of(tmp_path, server, lambda case: "Hello.", repeats=8))
+    steelyard.accept(first, by="reviewer", reason="First")
+    turns = count()
+    server.respond = lambda body: verdict("GRR" not in body.text or next(turns) % 4 == 1)
+    result = steelyard.run(suite_of(tmp_path, server, rude_to_one, repeats="auto"))
+    assert "2 of 2, now" in str(result.to_json())

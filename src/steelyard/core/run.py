@@ -28,6 +28,8 @@ _ONLY_FAILS = Gate().failures
 
 FULL_DEPTH, TESTABLE_DEPTH = 4, 3
 """Samples of every case: what `repeats: auto` takes for a baseline, and the fewest on which it tests a whole rate."""
+STEADY_AFTER = 2
+"""A judge is asked this often about one answer of a case. If it agrees with itself, later repeats get a copy."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,10 +18,9 @@ from steelyard.analysis.samples import judged_hash
 from steelyard.config.plan import Plan
 from steelyard.core.calls import Call
 from steelyard.core.case import Case
+from steelyard.core.run import STEADY_AFTER
 from steelyard.core.transcript import Attempt
 from steelyard.core.verdict import Verdict
-
-_STEADY_AFTER = 2
 
 
 @dataclass
@@ -116,13 +115,13 @@ class SteadyVerdicts:
         One whose answer still waits in a batch may turn out the same, so it counts among them.
         """
         earlier = [each for place, each in sorted(self._repeats[case.id].items()) if place < number]
-        if repeat.words is None or len(earlier) < _STEADY_AFTER:
+        if repeat.words is None or len(earlier) < STEADY_AFTER:
             return []
         alike: list[Repeat] = []
         for each in earlier:
             await each.answered.wait()
             alike += [each] * (each.words == repeat.words or (each.is_queued and each.words is None))
-            if len(alike) == _STEADY_AFTER:
+            if len(alike) == STEADY_AFTER:
                 for one in alike:
                     await one.ended.wait()
                 return alike

@@ -1,12 +1,12 @@
 """A judge that gives one output two verdicts has changed its mind. That says nothing of the system."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from steelyard.analysis.gate.pairs import Pairing
 from steelyard.analysis.references import Reference
-from steelyard.core.run import CaseRecord, Run, RunWarning
+from steelyard.core.run import STEADY_AFTER, CaseRecord, Run, RunWarning
 from steelyard.core.words import counted, some
 
 _Passes = dict[str, set[tuple[str, str | None]]]
@@ -17,7 +17,8 @@ def with_steady_judges(run: Run, references: Sequence[Reference]) -> tuple[Run, 
     """The runs as the gate is to compare them, and what was set aside.
 
     An output that a judge passed in the baseline is a pass in both runs. So is one that it failed there and always
-    passes now, since such gains would hide as many real losses.
+    passes now, since such gains would hide as many real losses. Where a judge contradicts itself now, the copies of
+    its verdict in the baseline are left out: they would make the case look steadier than it was.
     """
     judges = [name for name, check in run.setup.checks.items() if check.judge]
     if not (judges and references):
@@ -26,6 +27,7 @@ def with_steady_judges(run: Run, references: Sequence[Reference]) -> tuple[Run, 
     shared = {now.id: (before, now) for before, now in pairing.shared}
     passes: _Passes = defaultdict(set)
     flipped: dict[str, list[str]] = defaultdict(list)
+    undecided: dict[str, list[str]] = defaultdict(list)
     for judge in judges:
         for case_id in pairing.comparable_cases(judge):
             words = _words_by_output(shared[case_id])
@@ -36,11 +38,26 @@ def with_steady_judges(run: Run, references: Sequence[Reference]) -> tuple[Run, 
                     passes[case_id].add((judge, output))
             if any("fail" in said and "pass" in before.get(output, ()) for output, said in now.items()):
                 flipped[judge].append(case_id)
-    if not passes:
+            if any(len(said) > 1 for said in now.values()) and before.keys().isdisjoint(now):
+                undecided[case_id].append(judge)
+    if not (passes or undecided):
         return run, list(references), []
     baseline, *others = references
-    steady = [replace(baseline, run=_passing(baseline.run, passes), stored_hash=baseline.hash), *others]
-    return _passing(run, passes), steady, [_warning(flipped, pairing.holdout)] if flipped else []
+    cases = (_without_copies(case, undecided[case.id]) if case.id in undecided else case for case in baseline.run.cases)
+    before_run = _passing(replace(baseline.run, cases=tuple(cases)), passes)
+    steady = [replace(baseline, run=before_run, stored_hash=baseline.hash), *others]
+    return _passing(run, passes) if passes else run, steady, [_warning(flipped, pairing.holdout)] if flipped else []
+
+
+def _without_copies(case: CaseRecord, judges: Sequence[str]) -> CaseRecord:
+    """Leave out the verdicts that `runner/steady.py` may have copied, where that leaves the case's rate as it is."""
+    unanimous = {judge for judge in judges if len({sample.verdicts.get(judge) for sample in case.samples}) == 1}
+    seen, samples = Counter[str | None](), []
+    for sample in case.samples:
+        seen[sample.judged_hash] += 1
+        copied = unanimous if sample.judged_hash and seen[sample.judged_hash] > STEADY_AFTER else ()
+        samples.append(replace(sample, verdicts={k: said for k, said in sample.verdicts.items() if k not in copied}))
+    return replace(case, samples=tuple(samples))
 
 
 def _words_by_output(cases: Sequence[CaseRecord]) -> dict[str, str]:

@@ -35,7 +35,7 @@ def monitor(*logs):
             with (folder / "log.jsonl").open("w") as file:
                 file.writelines(log)
             spent = measure([STEELYARD, "monitor", "log.jsonl", "--json", "result.json"], folder)
-        return spent, json.loads((folder / "result.json").read_text()) | {"failing_file": None}
+        return spent, json.loads((folder / "result.json").read_text()) | {"failing_file": None, "notes": None}
 
 
 def main():

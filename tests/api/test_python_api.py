@@ -19,7 +19,7 @@ def suite(tmp_path):
 def test_the_public_names_change_only_on_purpose():
     assert set(steelyard.__all__) == {
         *("Case", "Output", "Verdict", "Suite", "Result", "SteelyardError", "Provider", "Request", "Reply"),
-        *("run", "arun", "run_lab", "compare", "accept", "load_result", "record_call"),
+        *("run", "arun", "run_lab", "compare", "accept", "load_result", "record_call", "monitor", "Monitoring"),
         *("calibrate", "pairwise", "verify", "averify", "estimate", "experiment", "blame", "coverage"),
         *("Blame", "PairwiseResult", "CalibrationResult", "CheckResult", "Comparison"),
         *("Difference", "Obstacle", "Experiment", "Attempt", "Transcript", "Estimate"),

@@ -1,6 +1,7 @@
 """`monitor`, on logs that are written to files."""
 
 import json
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
@@ -73,6 +74,17 @@ def test_a_log_without_tags_is_compared_by_topic(look):
 
     result = look(asked(0, 80, 20), asked(1, 40, 60))
     assert (result.decision, result.traffic_changed) == ("pass", True)
+
+
+def test_a_fall_beside_a_shift_of_topics_is_left_to_a_person(look):
+    def asked(number, text, rows, bad):
+        return [row | {"input": text, "id": f"{text} {row['id']}"} for row in week(number, bad, rows, tags=[])]
+
+    easy, hard = "reset my forgotten password", "customs duty on imported parcels"
+    usual = asked(0, easy, 160, 0), asked(0, hard, 40, 20)
+    shifted = look(*usual, asked(1, easy, 80, 10), asked(1, hard, 120, 90))
+    assert (shifted.decision, shifted.regressions) == ("needs_approval", [])
+    assert look(*usual, asked(1, easy, 160, 20), asked(1, hard, 40, 30), series="same mix").decision == "regression"
 
 
 def test_one_users_burst_is_one_piece_of_evidence(look):
@@ -166,7 +178,17 @@ def test_shards_in_any_order_give_the_result_of_the_whole(look):
     whole = look(rows, series="whole")
     look(rows[1::2])
     merged = look(rows[::2], rows[:20])
-    assert merged == whole and merged.exit_code == 1
+    assert replace(merged, notes=[]) == replace(whole, notes=[]) and merged.exit_code == 1
+
+
+def test_a_later_week_that_was_kept_does_not_decide_for_an_earlier_log(look):
+    look(week(2), week(3))
+    assert look(week(0), week(1, 30)).exit_code == 1
+
+
+@pytest.mark.parametrize(("rows", "decision"), [(3, "pass"), (30, "inconclusive"), (90, "invalid")])
+def test_rows_with_a_new_tag_are_not_passed_unseen(look, rows, decision):
+    assert look(week(0), week(1), week(1, rows, rows, "fallback")).decision == decision
 
 
 def test_arms_are_held_to_the_reference_and_not_mixed_with_an_earlier_experiment(look):

@@ -30,6 +30,7 @@ def test_a_quiet_month_harder_questions_and_a_real_fall(shop):
 
     fall = shop.cli("monitor", "log.jsonl")
     assert fall.code == 1 and "in the tag refunds" in fall.text and "large-1 to small-2" in fall.text
+    assert "questions changed" not in fall.text
     shop.suite(checks=["not_empty"])
     shop.jsonl("cases.jsonl", [{"input": "Hello"}])
     command = re.search(r"steelyard (cases import .*)", fall.out)[1]
@@ -56,6 +57,6 @@ def test_every_count_equals_the_list_that_it_opens(shop, tab):  # noqa: F811
         assert page.locator(".failing:visible dl").count() == int(re.search(r"\d+", link.inner_text())[0])
         failed = re.search(r"(\d+) failed", link.locator("..").inner_text())[1]
         assert f"{failed} rows that failed" in page.locator(".failing:visible h3").inner_text()
-    assert page.locator(".chart").first.locator(".mark").count() == 1
+    assert page.locator(".over-time").first.locator(".mark").count() == 1
     assert "sam@example" not in page.content() and not page.locator("img").count()
     assert not tab.errors and len(tab.requests) == 1

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from steelyard.analysis.traffic.result import Monitoring, Per
-from steelyard.analysis.traffic.tally import Tally
+from steelyard.analysis.traffic.tally import TOPIC, Tally
 from steelyard.analysis.traffic.watch import Rules, measures_of, watch
 from steelyard.api.evaluate import evaluate
 from steelyard.config.suite_file import LoadedSuite, SuiteLike, load_for_judging
@@ -82,7 +82,8 @@ def monitor(
     with Database(folder) as database:
         kept = KeptTraffic(database, digest([loaded.suite.name, series, per or [by], mapping, sorted(where)])[:12])
         reading.keep_in(kept)
-        sizes = {name: size for name, size in kept.groups().items() if name >= first and (not end or name < end)}
+        last = max(reading.groups)  # a later period that was kept must not decide in the place of this log's
+        sizes = {n: size for n, size in kept.groups().items() if first <= n and (n < end if end else n <= last)}
         if not sizes:
             raise SteelyardError(f"no whole {per} of the log lies within --since and --until.")
         reference = _reference(reference, list(sizes), by, per)
@@ -239,8 +240,8 @@ def _notes(reading: Reading, figures: Figures, groups: Sequence[Tally], per: Per
     log = reading.log
     if per and len(with_gaps([groups[-1].name], period_named("now", "", per), per)) > 1:
         yield f"A later {per} has ended since, and was not looked at. With `--until now`, a stale log is no pass."
-    if earlier := [group.name for group in groups if group.rows and group.name not in reading.groups]:
-        yield f"The figures of {counted(len(earlier), per or 'arm')} were kept from earlier logs."
+    if earlier := sum(max(group.rows - reading.groups[group.name], 0) for group in groups):
+        yield f"The figures include {counted(earlier, 'row')} of earlier logs. `--series NAME` starts another history."
     if figures.has_topics:
         yield "Rows with no tags were grouped into topics by their words."
     if "user" not in log.columns:
@@ -253,7 +254,7 @@ def _write_failing(result: Monitoring, folder: Path) -> str | None:
     """Write the deciding groups' failing rows as a log. Where some checks regressed, only theirs are written."""
     fell = {(drop.group, drop.check) for drop in result.regressions if drop.group in result.deciding}
     lines = {
-        json.dumps({"id": row.id, "input": row.input, "tags": [t for t in row.tags if not t.startswith("topic: ")]}): 0
+        json.dumps({"id": row.id, "input": row.input, "tags": [t for t in row.tags if not t.startswith(TOPIC)]}): 0
         for group in result.groups
         for name, rows in group.failing.items()
         for row in rows

@@ -2,13 +2,13 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
 
 from steelyard.analysis.gate.unpaired import TrafficMeasure
 from steelyard.analysis.traffic.result import FailingRow
-from steelyard.analysis.traffic.tally import SYSTEM, GradedRow, Key, Tags, Tally, Values, tally, values_of
+from steelyard.analysis.traffic.tally import SYSTEM, TOPIC, GradedRow, Key, Tags, Tally, Values, tally, values_of
 from steelyard.core.settings import Gate
 from steelyard.core.verdict import check_of
 from steelyard.logs.topics import Topics
@@ -30,10 +30,7 @@ class Figures:
         self._called = {check.name for check in checks.called}
         self._values, self._tags = lru_cache(4096)(self._read_values), lru_cache(4096)(_read_tags)
         self._last_sampled: dict[str, int] = {}
-        untagged = sum(1 for _ in kept.questions(names[0], names[-1]))
-        distinct = len(set(islice(kept.questions(names[0], names[-1]), 10_000)))
-        count = min(untagged // _ROWS_FOR_A_TOPIC, distinct, _MOST_TOPICS)
-        self._topics = Topics(kept.questions(names[0], names[-1]), count) if count > 1 else None
+        self._topics = topics_for(lambda: kept.questions(names[0], names[-1]))
 
     @property
     def has_topics(self) -> bool:
@@ -71,7 +68,7 @@ class Figures:
             return [self._tags(row.tags) for row in rows]
         questions = list({row.question: None for row in rows if row.question is not None})
         topics = dict(zip(questions, self._topics.of(questions), strict=True))
-        return [self._tags(row.tags) if row.question is None else (f"topic: {topics[row.question]}",) for row in rows]
+        return [self._tags(row.tags) if row.question is None else (TOPIC + topics[row.question],) for row in rows]
 
     def _read_values(self, kept: str, sampled: bool) -> Values:
         if (verdicts := json.loads(kept)) is None:
@@ -82,6 +79,13 @@ class Figures:
             if name and (sampled or check_of(name, self._checks.by_name) not in self._called):
                 values += values_of(name, status, number, self._gate)
         return values
+
+
+def topics_for(questions: Callable[[], Iterator[str]]) -> Topics | None:
+    """Learn the topics of the rows with no tags, if there are enough. `questions` reads theirs anew at each call."""
+    rows, distinct = sum(1 for _ in questions()), len(set(islice(questions(), 10_000)))
+    count = min(rows // _ROWS_FOR_A_TOPIC, distinct, _MOST_TOPICS)
+    return Topics(questions(), count) if count > 1 else None
 
 
 def _read_tags(kept: str) -> Tags:

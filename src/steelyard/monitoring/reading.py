@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -44,7 +44,8 @@ class Reading:
         self._free = [check for name, check in checks.by_name.items() if name not in called]
         self._failing: dict[tuple[str, str], dict[int, LogRow]] = defaultdict(dict)
         self._unmet = set(columns)
-        self.groups: set[str] = set()
+        self.groups = Counter[str]()
+        """How many rows this log has in each."""
         self.unplaced = 0
         """How many rows have no time, or no arm."""
 
@@ -84,7 +85,7 @@ class Reading:
         )
 
     def _graded(self, group: str, key: int, row: LogRow) -> KeptRow:
-        self.groups.add(group)
+        self.groups[group] += 1
         if not self._per and len(self.groups) > _MOST_ARMS:
             problem = f"has more than {_MOST_ARMS} values under `{self._by}`. If they are times, add --per week."
             raise InputError(self.log.fault(problem))

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from steelyard.analysis.traffic.result import Drop, FailingRow, Figure, Group, Monitoring
+from steelyard.analysis.traffic.tally import TOPIC
 from steelyard.analysis.traffic.watch import called_in
 from steelyard.core.case import as_text
 from steelyard.core.words import aligned, counted, fixed_percent, listing, number, one_line, percent, together
@@ -14,6 +15,8 @@ from steelyard.reports.first_screen import FirstScreen, Tone
 from steelyard.reports.next_steps import NextStep
 
 _GROUPS_SHOWN, _MEASURES_SHOWN, _DROPS_TOLD = 8, 4, 3
+_NOISE = "That may be noise: the rows are too few to tell."
+_ROUGH = "The questions also got harder, and without tags in the log that may be the cause. Read the failing rows."
 _TONES: dict[str, Tone] = {"pass": "good", "no_baseline": "neutral"}
 
 
@@ -26,7 +29,8 @@ def monitor_screen(result: Monitoring, suite_argument: str = "") -> FirstScreen:
         file = shlex.quote(os.path.relpath(result.failing_file))
         command = f"steelyard cases import {file}{' --suite' * bool(suite_argument)}{suite_argument}"
         steps.append(NextStep("Make cases of the failing rows", command))
-    anew = f"If this is the new normal, add `--since {drops[0].group}`." if drops and result.per else None
+    lasting = drops or [drop for drop in result.inconclusive if drop.may_be_harder_questions]
+    anew = f"If this is the new normal, add `--since {lasting[0].group}`." if lasting and result.per else None
     return FirstScreen(
         tone="bad" if result.exit_code == 1 else _TONES.get(result.decision, "unsure"),
         verdict=result.decision.replace("_", " ").upper(),
@@ -51,7 +55,7 @@ def shown(value: float, is_rate: bool) -> str:
 
 def told(drop: Drop) -> str:
     """Such as "polite fell from 92.0% to 58.0% in the tag billing"."""
-    tag = "" if drop.tag is None else f" in {'the tag ' * (not drop.tag.startswith('topic: '))}{one_line(drop.tag, 50)}"
+    tag = "" if drop.tag is None else f" in {'the tag ' * (not drop.tag.startswith(TOPIC))}{one_line(drop.tag, 50)}"
     figures = f"from {shown(drop.before, drop.is_rate)} to {shown(drop.now, drop.is_rate)}"
     return f"{one_line(drop.check, 40)} {'fell' if drop.now < drop.before else 'rose'} {figures}{tag}"
 
@@ -83,14 +87,15 @@ def _findings(result: Monitoring, drops: Sequence[Drop]) -> list[str]:
         against = called_in(first.against[0], result.per)
         against = counted(len(first.against), f"earlier {result.per}") if first.against[1:] else against
         others = [told(drop) + f" ({drop.group})" * (drop.group != first.group) for drop in drops[1:]]
+        more = f"; and {counted(len(others[_DROPS_TOLD:]), 'more drop')}" * bool(others[_DROPS_TOLD:])
         return [
             f"in {called_in(first.group, result.per)}, {told(first)}.",
             f"That is against {against}, with each tag compared with itself. Noise does not explain it.",
-            *[f"Also: {together(others, _DROPS_TOLD)}."] * bool(others),
+            *[f"Also: {'; '.join(others[:_DROPS_TOLD])}{more}."] * bool(others),
             *result.obstacles,
         ]
     doubts = [
-        f"In {called_in(drop.group, result.per)}, {told(drop)}. That may be noise: the rows are too few to tell."
+        f"In {called_in(drop.group, result.per)}, {told(drop)}. {_ROUGH if drop.may_be_harder_questions else _NOISE}"
         for drop in result.inconclusive[:1]
     ]
     if result.obstacles or doubts:
@@ -98,7 +103,7 @@ def _findings(result: Monitoring, drops: Sequence[Drop]) -> list[str]:
     if result.decision == "no_baseline":
         return [f"{called_in(result.deciding[-1], result.per)} has no earlier {result.per} to be held to."]
     if result.decision == "inconclusive":
-        return ["not every check could be compared."]
+        return ["nothing got worse in what was compared, but not everything could be."]
     against = called_in(result.reference, result.per) if result.reference else f"the {result.per}s before it"
     names = [called_in(name, result.per) for name in result.deciding]
     return [f"{together(names)} {'are' if names[1:] else 'is'} no worse than {against}."]

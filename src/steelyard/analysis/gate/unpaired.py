@@ -7,7 +7,7 @@ from functools import cached_property
 
 from steelyard.analysis.gate.noise import Finding
 from steelyard.analysis.measures import EPSILON
-from steelyard.analysis.traffic.tally import Sums, Tags, regrouped
+from steelyard.analysis.traffic.tally import TOPIC, Sums, Tags, regrouped
 from steelyard.stats.unpaired import Cell, Change, Overlap, compare
 
 LEVELS = {"week": 0.003, "day": 0.003 / 7, None: 0.01}
@@ -16,6 +16,8 @@ _FOR_TAGS = 1 / 3
 _DOUBTFUL = 0.05
 """About how often noise alone may leave a look inconclusive."""
 _CLEAR_GAIN = 1e-5
+_UNSEEN = 5
+"""Topics that are found from words are mixed, and may miss this many times as much of a shift as they show."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,15 @@ class Unpaired:
             for tag, strata in sorted(found.items())
             if len(strata) < len(self._strata)
         }
+
+    def may_be_harder_questions(self, change: Change) -> bool:
+        """Whether the rows have only topics for tags, and those shifted enough to have left this drop behind."""
+        in_topics = sum(cell.size for tags, cell in self.now.cells.items() if tags and tags[0].startswith(TOPIC))
+        if self.whole is None or 2 * in_topics < self.now.whole.size:
+            return False
+        worse = 1 if self.measure.lower_is_better else -1
+        explained = worse * (self.whole.before - self.before.whole.mean)
+        return explained > EPSILON and min(worse * end for end in change.interval) <= _UNSEEN * explained
 
     @property
     def clearly_better(self) -> bool:

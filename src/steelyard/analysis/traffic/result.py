@@ -40,6 +40,8 @@ class Drop:
     is_rate: bool
     against: list[str]
     """The groups that it was held to."""
+    may_be_harder_questions: bool = False
+    """It is no noise, but the log has no tags, and its topics shifted too far to rule that out."""
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,8 @@ from steelyard.stats.unpaired import Cell, Overlap, gather
 
 Tags = tuple[str, ...]
 """A row's tags, sorted. Rows are compared only with rows that have the same."""
+TOPIC = "topic: "
+"""Starts the tag that is given to a row with none of its own."""
 
 
 class Key(NamedTuple):

@@ -24,6 +24,8 @@ _USUAL_INCREASE = 0.25
 _FEWEST_USERS = 10
 _SMALL = 1 / 3
 """A period with less than this share of the usual rows is small."""
+_MOST_NEW = 0.1
+"""A group is inconclusive if more of it than this has tags that were not seen before."""
 _SHIFT_LEVEL, _LEAST_SHIFT = 0.003, 0.05
 _EXIT_CODES: dict[Decision, int] = {"regression": 1, "invalid": 3, "needs_approval": 3}
 
@@ -82,6 +84,12 @@ class _Look:
     drops: dict[str, list[Drop]] = field(default_factory=lambda: defaultdict(list))
     """Under `regression`, `inconclusive`, `large` (inconclusive, but too large to let through) and `advisory`."""
 
+    @property
+    def share_of_new_tags(self) -> float:
+        """The share of its users that no gating check could compare."""
+        checks = (each for key, each in self.compared.items() if key.kind != "errors" and not each.measure.advisory)
+        return 1 - max((each.share_compared for each in checks), default=1)
+
 
 def watch(groups: Sequence[Tally], rules: Rules, left_out: Mapping[str, str], obstacles: Sequence[str]) -> Monitoring:
     """Decide on the groups, which are in order of time if they are periods. `obstacles` are those known already."""
@@ -98,12 +106,7 @@ def watch(groups: Sequence[Tally], rules: Rules, left_out: Mapping[str, str], ob
     def drops(outcome: str, among: Sequence[_Look]) -> list[Drop]:
         return [drop for look in among for drop in look.drops[outcome]]
 
-    unheld = [
-        f"No earlier {rules.per or 'row'} has a result for {one_line(measure.name, 40)}, so it was not compared."
-        for key, measure in measures.items()
-        if key.kind in ("passes", "number") and key.source in rules.checks and not measure.advisory
-        if any(look.compared and key in look.tally.sums and key not in look.compared for look in deciding)
-    ]
+    unheld = [text for look in deciding for text in _not_compared(look, measures, rules)]
     doubts = drops("large", deciding) + drops("inconclusive", deciding)
     in_order: list[tuple[Decision, object]] = [
         ("regression", drops("regression", deciding)),
@@ -139,8 +142,10 @@ def _looks(groups: Sequence[Tally], measures: Mapping[Key, TrafficMeasure], rule
     level = LEVELS[rules.per] / (1 if rules.per else max(len(groups) - 1, 1))
     window = _WINDOW[rules.per] if rules.per else 1
     standards: dict[Key, list[Tally]] = defaultdict(list)
+    shifted: set[str] = set()  # a return to the usual questions is no news
     for at, group in enumerate(groups):
         earlier = [each for each in groups[:at] if each.rows][-window:] if rules.per else []
+        earlier = [each for each in earlier if each.name not in shifted] or earlier
         is_held = not fixed or (group.name > fixed[0].name if rules.per else group is not fixed[0])
         look = _Look(group, _flaw_of(group, groups[:at], rules.per), _shift(fixed or earlier, group) * is_held)
         against = {key: [each for each in fixed or standards[key][-window:] if key in each.sums] for key in measures}
@@ -148,6 +153,8 @@ def _looks(groups: Sequence[Tally], measures: Mapping[Key, TrafficMeasure], rule
             if is_held and against[key] and key in group.sums:
                 before = Sums.joined([each.sums[key] for each in against[key]])
                 look.compared[key] = Unpaired(measure, before, group.sums[key])
+        if look.shift:
+            shifted.add(group.name)
         fell = _weigh(look, against, level)
         for key in measures.keys() & group.sums.keys() - fell:
             if key in look.compared and look.compared[key].clearly_better:
@@ -168,7 +175,10 @@ def _weigh(look: _Look, against: Mapping[Key, Sequence[Tally]], level: float) ->
             for tag, change in [*wholes, *each.by_tag.items()]:
                 found = noise.of_whole(measure, change) if tag is None else noise.of_part(measure, change)
                 outcome: str = found.outcome
-                if outcome == "regression":
+                if mixed := outcome == "regression" and not advisory and each.may_be_harder_questions(change):
+                    outcome = "large"
+                    fell.add(key)
+                elif outcome == "regression":
                     fell.add(key)
                     outcome = "advisory" if advisory else outcome
                 elif advisory or outcome == "within_tolerance":
@@ -186,6 +196,7 @@ def _weigh(look: _Look, against: Mapping[Key, Sequence[Tally]], level: float) ->
                         p=found.p or 0.0,
                         is_rate=measure.is_rate,
                         against=[group.name for group in against[key]],
+                        may_be_harder_questions=mixed,
                     )
                 )
     return fell
@@ -246,9 +257,23 @@ def _obstacles(
             key.source == name or key.source.startswith(f"{name}.") for key in gating if key in group.sums
         ):
             yield f"{shown} judged no row of {called}."
-    shares = [each.share_compared for key, each in look.compared.items() if key in gating and key.kind != "logged"]
-    if (share := min(shares, default=1)) < 0.5:
-        yield f"{percent(1 - share)} of {called} has tags that were not seen before, and could not be compared."
+    if look.share_of_new_tags > 0.5:
+        yield _new_tags(look, rules)
+
+
+def _not_compared(look: _Look, measures: Mapping[Key, TrafficMeasure], rules: Rules) -> Iterator[str]:
+    """What had nothing to be held to, in a group of which the rest had."""
+    for key in look.tally.sums if look.compared else ():
+        is_gating_check = key.kind in ("passes", "number") and key.source in rules.checks and not measures[key].advisory
+        if is_gating_check and key not in look.compared:
+            yield f"{one_line(measures[key].name, 40)} has no result in the groups that this one is held to."
+    if _MOST_NEW < look.share_of_new_tags <= 0.5:
+        yield _new_tags(look, rules)
+
+
+def _new_tags(look: _Look, rules: Rules) -> str:
+    called = called_in(look.tally.name, rules.per)
+    return f"{percent(look.share_of_new_tags)} of {called} has tags that were not seen before, and was not compared."
 
 
 def _could_fall(key: Key, measure: TrafficMeasure, looks: Sequence[_Look]) -> bool:

@@ -12,11 +12,20 @@ from steelyard.config.home import SUITE_FILE, find_suite_file
 from steelyard.core.errors import SteelyardError
 from steelyard.core.words import some
 from steelyard.files.text import write_text
+from steelyard.scaffold.monitor import MonitorRecipe
 from steelyard.scaffold.recipe import Recipe, Service
 from steelyard.store.database import FOLDER, Database
 from steelyard.systems.forms import suite_schema
 
-__all__ = ["Pipeline", "check_pipeline", "outdated_pipelines", "suite_schema", "write_pipeline", "write_starter"]
+__all__ = [
+    "Pipeline",
+    "check_pipeline",
+    "outdated_pipelines",
+    "suite_schema",
+    "write_monitor_job",
+    "write_pipeline",
+    "write_starter",
+]
 
 _STARTER = ("steelyard.yaml", "cases.jsonl", "bot.py")
 
@@ -53,6 +62,12 @@ def write_pipeline(
     recipe.refuse_if_unwritable(renew=renew)
     starter = write_starter(location) if is_new else []
     return Pipeline(recipe.path, recipe.write(comment=comment, batch=batch), starter)
+
+
+def write_monitor_job(location: Path, service: Service, *, renew: bool = False) -> Pipeline:
+    recipe = MonitorRecipe.of(service, find_suite_file(location))
+    recipe.refuse_if_unwritable(renew=renew)
+    return Pipeline(recipe.path, recipe.write(comment=False, batch=False), [])
 
 
 def check_pipeline(suite: Path, service: Service) -> None:

@@ -10,7 +10,7 @@ from functools import cached_property
 from importlib.metadata import distribution
 from itertools import takewhile
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
@@ -41,6 +41,7 @@ class Recipe:
     """The repository's folder, where the jobs run."""
     suite: Path
     """The suite file, from the top."""
+    _TEMPLATE: ClassVar[str] = "{}.yml.jinja"
 
     @classmethod
     def of(cls, service: Service, suite_file: Path) -> "Recipe":
@@ -154,7 +155,7 @@ class Recipe:
         jinja.undefined, jinja.keep_trailing_newline = StrictUndefined, True
         jinja.loader = FileSystemLoader(Path(__file__).parent)
         jinja.filters |= {"shell": shlex.quote, "yaml": lambda text: json.dumps(text, ensure_ascii=False)}
-        jobs = jinja.get_template(f"{self.service}.yml.jinja").render(
+        jobs = jinja.get_template(self._TEMPLATE.format(self.service)).render(
             name=self.name,
             suite=f"./{self.suite.as_posix()}",
             store=(self.suite.parent / ".steelyard").as_posix(),
@@ -170,8 +171,8 @@ class Recipe:
         )
         return f"{_OPENING} --ci {self.service}`. With `--renew`, that command brings it up to date.\n{jobs}"
 
-    def _steps_left(self, *, is_new: bool) -> Iterator[str]:
-        needs, app, source = self._needs, self._app, installed_from()
+    def _steps_to_install(self) -> Iterator[str]:
+        needs, source = self._needs, installed_from()
         settings = "the repository's secrets" if self.service == "github" else "the project's CI/CD variables"
         with_token = (
             f"add STEELYARD_SOURCE to {settings}, with a token that can read it: git+https://USER:TOKEN@HOST/..."
@@ -185,6 +186,10 @@ class Recipe:
         for required, opening in ((True, "Add"), (False, "If CI needs them, add")):
             if names := [name for name in needs.variables if needs.variables[name] == required]:
                 yield f"{opening} {', '.join(names)} to {settings}."
+
+    def _steps_left(self, *, is_new: bool) -> Iterator[str]:
+        needs, app = self._needs, self._app
+        yield from self._steps_to_install()
         if self.service == "github":
             yield (
                 "A pull request that lacks a secret is red. Forks get none, and Dependabot has secrets of its own: "

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from steelyard.analysis.assess import assess
-from steelyard.analysis.references import Reference, References
+from steelyard.analysis.references import Approval, Reference, References
 from steelyard.core.run import Scope, Usage
 from support.runs import case, cases, check, run
 
@@ -220,7 +220,7 @@ def test_small_drops_cannot_add_up_past_the_last_approved_baseline():
 
 def test_a_baseline_moved_on_a_branch_says_who_why_and_what_dropped():
     own = suite((5, "F"), (15, "P"), gate={"tolerance": 0.5})
-    moved = Reference(own, approved_by="tester", reason="cheaper model")
+    moved = Reference(own, approval=Approval("tester", "2026-01-05T10:00:00+00:00", "cheaper model", own.hash))
     document = assess(own, References([moved], moved_from=Reference(suite((20, "P")))))
     assert document.decision == "pass"
     for words in ("by tester: cheaper model", "ok fell from 100% to 75%", "`gate.tolerance` went from 0.02 to 0.5"):

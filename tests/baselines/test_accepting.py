@@ -37,7 +37,7 @@ def test_an_approval_says_who_when_why_and_of_which_run():
     assert (approval.by, approval.reason, approval.run_hash) == ("reviewer", "looks right", measured.hash)
     assert datetime.now(UTC) - datetime.fromisoformat(approval.at) < timedelta(minutes=5)
     [reference] = baseline.references()
-    assert (reference.run, reference.id, reference.approved_by) == (measured, baseline.id, "reviewer")
+    assert (reference.run, reference.id, reference.approval) == (measured, baseline.id, approval)
 
 
 @pytest.mark.parametrize(("by", "reason", "blank"), [(" ", "fine", "--by"), ("reviewer", "\n", "--reason")])
@@ -84,7 +84,10 @@ def test_however_often_it_advances_the_approved_run_stays_a_reference(tmp_path):
         baseline = parse_baseline(saved(advance(latest, None, baseline), tmp_path), "baseline.json")
     assert baseline.approval is None
     assert baseline.last_approved == approved
-    assert [(one.run, one.approved_by) for one in baseline.references()] == [(latest, None), (approved.run, "reviewer")]
+    assert [(one.run, one.approval) for one in baseline.references()] == [
+        (latest, None),
+        (approved.run, approved.approval),
+    ]
     assert [one.run for one in approve(latest, previous=baseline).references()] == [latest]
 
 

@@ -1,15 +1,23 @@
 """`baseline update`: what it runs, what it keeps, and what it will not let in."""
 
 import json
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
+import steelyard
+from steelyard.analysis.assess import assess
+from steelyard.analysis.references import References
+from steelyard.api.update import Request, update_baseline
+from steelyard.baselines.accept import accept
 from steelyard.baselines.file import read_baseline
+from support import runs
 from support.git import commit_all, git, needs_git
 from support.llm import LlmServer, verdict
+from support.results import recorded
 
 # It is a black box: nothing records that it reads BROKEN, as nothing would a new deployment behind a URL.
 BOT = """
@@ -322,3 +330,42 @@ def test_a_regression_leaves_one_notice_and_reject_gives_json(team):
     assert [notice["run_id"] for notice in team.cli("inbox", "--json", "-").document["notices"]] == [run_id]
     finding = team.cli("reject", "latest", "--by", "tester", "--reason", "worse", "--json").document
     assert (finding["run_id"], finding["priority"], finding["by"]) == (run_id, "high", "tester")
+
+
+def test_an_update_keeps_who_accepted_the_results_and_why(project):
+    def run(*broken):
+        return recorded(project, {each["id"]: "bad" if each["id"] in broken else "good" for each in cases})
+
+    def grow(name):
+        cases.append(case(name))
+        project.suite(cases=cases, checks=["contains_expected"], gate={"rule": "tolerance"})
+        return name
+
+    cases, file = [case("dinner")], project.folder / "baseline.json"
+    grow("taxi")
+    steelyard.accept(run(), by="Ann", reason="On main")
+    main = read_baseline(file)
+    steelyard.accept(run("dinner"), by="Bo", reason="Dinners need review")
+    for name in ("uber", "train"):
+        grow(name)
+        run("dinner")
+        assert update_baseline(
+            project.folder, Request("Cy", f"add {name}", outputs=project.folder / "outputs.jsonl")
+        ).written
+    own = read_baseline(file)
+    assert assess(own.run, References(own.references(), main.references()[0])).comparison.moved == (
+        "The baseline was moved on this branch by Bo: Dinners need review. "
+        "Against the one that it replaces, contains_expected fell from 100% to 50%. 1 case (dinner) got much worse. "
+        "It was also updated for edits to the suite, by Cy: add uber; then by Cy: add train."
+    )
+    assert re.search(
+        "kept results approved by Bo at .*: Dinners need review",
+        " ".join(project.cli("baseline", "verify").out.split()),
+    )
+
+
+def test_the_approval_of_the_results_outlasts_any_number_of_updates():
+    measured, baseline = runs.run(runs.cases(2, "P")), None
+    for number in range(25):
+        baseline = accept(measured, None, by="Bo", reason=str(number), previous=baseline, is_update=number > 1)
+    assert [int(each.reason) for each in baseline.approvals] == [1, *range(4, 25)]

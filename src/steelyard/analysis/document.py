@@ -194,6 +194,8 @@ class Comparison:
     """The same for each measure's mean, in its own units."""
     disagreements: list[str] = field(default_factory=list)
     """The cases on which the runs have no score, or for some check no verdict, in common."""
+    fixed: dict[str, list[str]] = field(default_factory=dict)
+    """By rate, the cases that failed and now pass, where flakiness cannot explain it. The holdout is left out."""
     new_cases: NewCases = field(default_factory=NewCases)
     moved: str | None = None
     """Who moved the baseline on this branch, why, and what dropped. Reports open with it."""

@@ -7,6 +7,17 @@ from steelyard.core.run import Run, RunWarning
 
 
 @dataclass(frozen=True)
+class Approval:
+    by: str
+    at: str
+    """ISO 8601, in UTC."""
+    reason: str
+    run_hash: str
+    is_update: bool = False
+    """Given for `baseline update`, so it covers only what was new or edited. The other results were approved before."""
+
+
+@dataclass(frozen=True)
 class Reference:
     """A run to compare with: the baseline, or the earlier of two runs."""
 
@@ -14,9 +25,9 @@ class Reference:
     label: str = "the baseline"
     id: str | None = None
     """The baseline's identity; None for a plain run."""
-    approved_by: str | None = None
-    approved_at: str | None = None
-    reason: str | None = None
+    approval: Approval | None = None
+    earlier_approvals: Sequence[Approval] = ()
+    """Those of the baselines before it, the oldest first."""
     outputs: dict[str, list[str]] = field(default_factory=dict, repr=False, compare=False)
     """The texts that a baseline holds, by case id."""
     stored_hash: str | None = None

@@ -185,7 +185,7 @@ def _write(update: Update, previous: Baseline, fresh: Run | None, database: Data
         raise SteelyardError(f"{objection} To update the baseline anyway, add --force.")
 
     texts = update.transcripts(runs.transcripts(fresh.id) if fresh else ()) if home.baseline_outputs else None
-    baseline = accept(run, texts, by=request.by, reason=request.reason, previous=previous)
+    baseline = accept(run, texts, by=request.by, reason=request.reason, previous=previous, is_update=True)
     baseline = signed(home, baseline, request.key)
     replace_baseline(home.baseline, baseline, home.folder)
     approval = {"by": request.by, "reason": request.reason}

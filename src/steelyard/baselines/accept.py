@@ -6,7 +6,8 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from functools import reduce
 
-from steelyard.baselines.file import FORMAT, Approval, Baseline, open_document
+from steelyard.analysis.references import Approval
+from steelyard.baselines.file import FORMAT, Baseline, open_document
 from steelyard.baselines.integrity import identity, signature_block
 from steelyard.baselines.kept import adds_results, with_first_results
 from steelyard.baselines.records import Json, encode_run
@@ -21,16 +22,23 @@ from steelyard.core.transcript import Transcript
 from steelyard.core.words import counted, some
 
 _MOST_TEXT = 10_000_000  # characters: the file is committed, and read whole by every run
+_MOST_APPROVALS = 20
 CUT = " [cut to fit the baseline]"
 
 
 def accept(
-    run: Run, transcripts: Iterable[Transcript] | None, *, by: str, reason: str, previous: Baseline | None
+    run: Run,
+    transcripts: Iterable[Transcript] | None,
+    *,
+    by: str,
+    reason: str,
+    previous: Baseline | None,
+    is_update: bool = False,
 ) -> Baseline:
     """The run as an approved baseline. Without transcripts it holds no outputs."""
     refuse_blank(by, reason)
     now = datetime.now(UTC).isoformat(timespec="seconds")
-    return _successor(run, transcripts, previous, Approval(by.strip(), now, reason.strip(), run.hash))
+    return _successor(run, transcripts, previous, Approval(by.strip(), now, reason.strip(), run.hash, is_update))
 
 
 def refuse_blank(by: str, reason: str) -> None:
@@ -58,7 +66,8 @@ def _successor(
         {
             "format": FORMAT,
             "id": None,
-            "approval": asdict(approval) if approval else None,
+            "approval": _encode(approval) if approval else None,
+            **(_earlier_approvals(previous) if previous and approval else {}),
             "signature": None,
             "predecessor": previous.id if previous else None,
             "ancestors": [*previous.ancestors, previous.id] if previous else [],
@@ -75,6 +84,18 @@ def _successor(
     document["signature"] = signature_block(document["id"], None)
     # Opened like any other, so that a good baseline is never replaced by one that would not verify.
     return open_document(document, f"the baseline made from run {run.id}")
+
+
+def _encode(approval: Approval) -> Json:
+    return {key: value for key, value in asdict(approval).items() if value is not False}
+
+
+def _earlier_approvals(previous: Baseline) -> Json:
+    """The file's `earlier_approvals`: the latest few, and always the last of a whole run, which updates build on."""
+    approvals = previous.approved.approvals
+    latest = approvals[-_MOST_APPROVALS:]
+    whole = [each for each in approvals if not each.is_update][-1:]
+    return {"earlier_approvals": [_encode(each) for each in approvals if each in latest or each in whole]}
 
 
 def _first_results(run: Run, previous: Baseline) -> Json:

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
-from steelyard.analysis.references import Reference
+from steelyard.analysis.references import Approval, Reference
 from steelyard.baselines.integrity import find_edit, signature_block
 from steelyard.baselines.records import Json, decode_run
 from steelyard.core.errors import Fault, InputError, SteelyardError, describe
@@ -24,7 +24,7 @@ from steelyard.store.locks import in_turn
 
 RESTORE = "Restore it from version control, or delete it and accept a run with `steelyard baseline accept`."
 
-_ONE_CASE_A_LINE = ("cases", "outputs", "steps", "timings")
+_ONE_CASE_A_LINE = ("cases", "outputs", "steps", "timings", "earlier_approvals")
 _SEAL = ("id", "signature", "predecessor", "ancestors")
 CONFLICT = re.compile(r"^(?:<{7}|>{7})", re.MULTILINE)
 _line = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
@@ -101,15 +101,6 @@ FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Approval:
-    by: str
-    at: str
-    """ISO 8601, in UTC."""
-    reason: str
-    run_hash: str
-
-
-@dataclass(frozen=True)
 class Baseline:
     id: str
     run: Run = field(repr=False)
@@ -127,6 +118,8 @@ class Baseline:
     """The file's JSON. It is written back as it was read, so that the id holds whichever release wrote it."""
     first_results: Run | None = field(default=None, repr=False)
     """If an advance added cases or checks: each case's earliest result on each check since the approval."""
+    earlier_approvals: tuple[Approval, ...] = field(default=(), repr=False)
+    """Those of the latest baselines before this one, the oldest first."""
 
     @property
     def predecessor(self) -> str | None:
@@ -136,6 +129,11 @@ class Baseline:
     def approved(self) -> "Baseline":
         """The newest baseline in this line that a person approved: this one, unless it was advanced."""
         return self.last_approved or self
+
+    @property
+    def approvals(self) -> list[Approval]:
+        """The earlier approvals that the file holds, and then its own."""
+        return [*self.earlier_approvals, *filter(None, [self.approval])]
 
     def steps(self, case_id: str) -> list[list[Step]]:
         """The case's transcripts in brief, one a repeat; none if its outputs had none."""
@@ -158,8 +156,8 @@ class Baseline:
         return replace(self, signature=signature, document=document)
 
     def _reference(self, label: str) -> Reference:
-        by, at, reason = (self.approval.by, self.approval.at, self.approval.reason) if self.approval else (None,) * 3
-        return Reference(self.run, label, self.id, by, at, reason, outputs=self.outputs)
+        earlier = self.earlier_approvals if self.approval else self.approved.approvals
+        return Reference(self.run, label, self.id, self.approval, earlier, outputs=self.outputs)
 
 
 def read_baseline(path: Path) -> Baseline:
@@ -225,7 +223,10 @@ def _decode(document: Json, origin: str) -> Baseline:
     last_approved = None if inner is None else open_document(inner, f"{origin} (its last approved baseline)")
     run = decode_run(document)
     first = decode_run(document["first_results"]) if "first_results" in document else None
-    return Baseline(document["id"], run, approval, ancestors, outputs, signature, last_approved, document, first)
+    earlier = adapter(tuple[Approval, ...]).validate_python(document.get("earlier_approvals", ()))
+    return Baseline(
+        document["id"], run, approval, ancestors, outputs, signature, last_approved, document, first, earlier
+    )
 
 
 def _find_broken_history(baseline: Baseline) -> str | None:

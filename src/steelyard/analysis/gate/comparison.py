@@ -13,11 +13,12 @@ from steelyard.analysis.gate.demands import concessions, fewer_scored
 from steelyard.analysis.gate.drops import Drops
 from steelyard.analysis.gate.new_cases import new_cases
 from steelyard.analysis.gate.pairs import Pairing
+from steelyard.analysis.gate.rules import named
 from steelyard.analysis.measures import COST, EPSILON, LATENCY, Measure
-from steelyard.analysis.references import Reference
+from steelyard.analysis.references import Approval, Reference
 from steelyard.analysis.spending import latency_of, per_sample
 from steelyard.core.run import Run, RunWarning
-from steelyard.core.words import percent, some
+from steelyard.core.words import counted, one_line, percent, some
 
 # A case's latency is the median of its repeats, so that one slow call does not turn a build red.
 _LIMITED: dict[str, tuple[Measure, Callable[[Sequence[float]], float], str]] = {
@@ -64,14 +65,14 @@ def compare(reference: Reference, run: Run, moved_from: Reference | None = None)
             RunWarning("nothing_compared", f"Nothing that gates could be compared with {reference.label}. {advice}")
         )
     measured = {case.id for case in run.measured}
-    changed = pairing.changes.parts
+    changed, approval = pairing.changes.parts, reference.approval
     comparison = Comparison(
         run_id=reference.run.id,
         hash=reference.hash,
         baseline_id=reference.id,
-        approved_by=reference.approved_by,
-        approved_at=reference.approved_at,
-        reason=reference.reason,
+        approved_by=approval.by if approval else None,
+        approved_at=approval.at if approval else None,
+        reason=approval.reason if approval else None,
         shared_cases=len(pairing.shared),
         cases=pairing.changes.cases,
         checks=pairing.changes.checks,
@@ -79,6 +80,7 @@ def compare(reference: Reference, run: Run, moved_from: Reference | None = None)
         details=setting_changes(reference.run.setup.settings, run.setup.settings, changed),
         differences=drops.differences + [each for each in limits if isinstance(each, Difference)],
         disagreements=pairing.disagreements,
+        fixed=_fixed(cases),
         new_cases=new_cases(cases.pairing if run.setup.max_repeats else pairing),
         smallest_visible_drop=drops.smallest_visible_drop,
         smallest_visible_shift=drops.smallest_visible_shift,
@@ -91,6 +93,15 @@ def compare(reference: Reference, run: Run, moved_from: Reference | None = None)
     return Compared(comparison, obstacles, warnings, pairing.gates_something, verdicts, drops.smallest_visible_cases)
 
 
+def _fixed(cases: CaseMoves) -> dict[str, list[str]]:
+    """By gating rate, the cases that were really fixed, and that got much worse on nothing else."""
+    # With fixed repeats, a grader's scores move too often for one case to be news.
+    confirms = bool(cases.pairing.now.setup.max_repeats)
+    rates = [moves for moves in cases.gating if moves.paired.is_rate and (confirms or moves.paired.measure.checks)]
+    found = {moves.paired.name: moves.fixed - cases.fallen - cases.pairing.holdout for moves in rates if moves.fixed}
+    return {name: sorted(ids) for name, ids in found.items() if ids}
+
+
 def _describe_move(baseline: Reference, moved_from: Reference) -> str:
     """Who replaced the target branch's baseline, why, and what the new one gave up."""
     cases = CaseMoves(moved_from.run, baseline.run)
@@ -100,13 +111,28 @@ def _describe_move(baseline: Reference, moved_from: Reference) -> str:
         for each in drops.differences
         if each.outcome == "regression" or (each.tag is None and each.worse)
     ]
-    reason = f": {baseline.reason.rstrip('.')}" if baseline.reason else ""
+    known = [*moved_from.earlier_approvals, moved_from.approval]
+    approvals = [each for each in baseline.earlier_approvals if each not in known]
+    approvals += filter(None, [baseline.approval])
+    # An update keeps the results that it finds, so a drop is explained by whoever accepted a whole run.
+    accepts, updates = ([each for each in approvals if each.is_update == kind] for kind in (False, True))
+    fallen = [case for case in baseline.run.measured if case.id in cases.fallen]
     sentences = [
-        f"The baseline was moved on this branch by {baseline.approved_by or 'someone unnamed'}{reason}.",
+        f"The baseline was moved on this branch {_by_whom(accepts or updates)}.",
         f"Against the one that it replaces, {some(dropped, 10) if dropped else 'no rate that both share dropped'}.",
+        *([f"{named(fallen)} got much worse."] if fallen else []),
+        *([f"It was also updated for edits to the suite, {_by_whom(updates)}."] if accepts and updates else []),
         *(obstacle.message for obstacle in concessions(cases)),
     ]
     return " ".join(sentences)
+
+
+def _by_whom(approvals: Sequence[Approval]) -> str:
+    """Such as "by Ann: a cheaper model; then by Bo: a shorter prompt". The more there are, the shorter each is cut."""
+    shown = approvals[:4]
+    told = [f"by {each.by}: {one_line(each.reason, 400 // len(shown)).rstrip('.')}" for each in shown]
+    more = [counted(len(approvals) - len(shown), "more time")] * (len(approvals) > len(shown))
+    return "; then ".join([*told, *more]) or "by someone unnamed"
 
 
 def _hold_to_limits(pairing: Pairing, label: str) -> Iterator[Difference | Obstacle]:

@@ -10,6 +10,7 @@ from typer import Exit, Option
 
 from steelyard.cli import options as o
 from steelyard.cli.console import given_or_asked, progress_bar, say, write_json
+from steelyard.core.errors import SteelyardError
 from steelyard.core.words import counted, listing
 
 
@@ -33,6 +34,8 @@ def accept(
         result = load_result(suite=suite)
         latest = result.hash
         say(f"The latest run is {result.run_id}. {result.summary}")
+    elif run_hash is None and not sys.stdin.isatty():
+        raise SteelyardError("--hash is missing. Copy the run's hash from the last line of `steelyard show`.")
     run_hash = given_or_asked(run_hash, "--hash", "Hash of the run to accept", latest).strip()
     if yes:
         name, result_in_brief = default_approval(home, run_hash)
@@ -84,6 +87,8 @@ def verify(suite: o.SuiteArgument = o.HERE, json: o.JsonOption = None) -> None:
     say(f"The baseline is intact: {baseline.id}", "green")
     advanced = " Since then, --advance-baseline has moved it to a later run." if baseline.approval is None else ""
     say(f"Approved by {approval.by} at {approval.at}: {approval.reason}{advanced}")
+    if approval.is_update and (whole := [each for each in baseline.approved.approvals if not each.is_update]):
+        say(f"That update kept results approved by {whole[-1].by} at {whole[-1].at}: {whole[-1].reason}")
     if signer:
         say(f"Signed by {signer}.")
 

@@ -92,7 +92,9 @@ class Fields(TextCheck):
 
     def _comparer(self) -> Comparer:
         rules = {field_named(name): rule for name, rule in self.rules.items()}
-        return Comparer(rules, set(map(field_named, self.unordered)), self.ignore_extra)
+        return Comparer(
+            rules, set(map(field_named, self.unordered)), self.ignore_extra, note_on_extra="`ignore_extra` allows it"
+        )
 
     def _parts(self, comparer: Comparer, expected: Any, mismatches: list[Mismatch]) -> dict[str, Verdict]:
         paths = [path for path in dict.fromkeys(map(path_of, leaves(expected))) if not comparer.rule(path).ignore]

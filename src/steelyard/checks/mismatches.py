@@ -121,6 +121,8 @@ class Comparer:
     """Null is not the same as no key, and text is compared as it is stored. No rule is suggested."""
     explains: bool = True
     """Whether a mismatch gets a note, which costs more than finding it."""
+    note_on_extra: str = ""
+    """For a key that was not expected: how the check can be told to allow it."""
     _rules_by_path: dict[Path, Rule] = field(default_factory=dict)
 
     def rule(self, path: Path) -> Rule:
@@ -186,7 +188,7 @@ class Comparer:
             elif key in expected:
                 yield from self.mismatches(wanted, given, inner)
             elif given is not None and not (self.ignore_extra or self.rule(path_of(inner)).ignore):
-                yield Mismatch(inner, "invented", None, given)
+                yield Mismatch(inner, "invented", None, given, self.note_on_extra)
 
     def _in_list(self, expected: list[Any], found: list[Any], place: Place) -> Iterator[Mismatch]:
         pairs: list[tuple[int | None, int | None]] = list(zip_longest(range(len(expected)), range(len(found))))

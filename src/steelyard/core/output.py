@@ -176,7 +176,8 @@ def read_output(value: object) -> Output:
         return Output(error=f"the system returned {type(value).__name__}; return text, or an object with `output`")
     if not looks_like_output(plain) and _retrieved_in(plain) is None and not _has_transcript(plain):
         keys = ", ".join(list(plain)[:5]) or "no keys"
-        return Output(error=f"the output has no field that Steelyard reads ({keys}); put the answer in `output`")
+        advice = 'put the answer in `output`, or for JSON return {"json": answer}'
+        return Output(error=f"{advice}: Steelyard reads none of this output's keys ({keys})")
     try:
         return Output(**_arrange(plain))
     except ValidationError as error:

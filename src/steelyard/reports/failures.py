@@ -185,9 +185,14 @@ def _record(data: ReportData, failure: Failure) -> str:
         said = [each.verdicts.get(check) for each in case.samples]
         return f"{said.count('pass')} of {said.count('pass') + said.count('fail')}"
 
-    if passes(now) == "0 of 1" and (not before or passes(before) == "1 of 1"):
-        return "passed before, fails now" if before else "fails"
-    return f"passed {passes(before)} times before, {passes(now)} now" if before else f"passed {passes(now)} times"
+    once_before = before and {"1 of 1": "passed", "0 of 1": "failed"}.get(passes(before))
+    once_now = {"1 of 1": "passes", "0 of 1": "fails"}.get(passes(now))
+    alone = once_now or f"passed {passes(now)} times"
+    if not before:
+        return alone
+    if once_before:
+        return f"{once_before} before, {alone} now"
+    return f"passed {passes(before)} times before, {once_now or passes(now)} now"
 
 
 def _record_in(run: Run, id: str) -> CaseRecord | None:

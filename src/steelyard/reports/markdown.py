@@ -20,7 +20,6 @@ from steelyard.reports.sentences import call_lines
 MOST_BYTES = 60_000
 """GitHub takes 65,536 characters in a comment. The rest is room for what a job adds."""
 
-_EDITED_LINES = 6
 _SIGNS = {"good": "✅", "neutral": "✅", "bad": "❌", "unsure": "⚠️"}
 _WORD = re.compile(r"(?<!\S)(\(?)(?:`([^`]+)`|(\S+?))([.,;:)]{0,3})(?!\S)")
 _PLAIN = re.compile(r"\d+(?:[.,-]\d+)*%?|[^\W_]+(?:['-][^\W\d_]+)*")
@@ -55,7 +54,7 @@ def screen_blocks(screen: FirstScreen, suite: str) -> Iterator[str]:
         yield code_block([*lines, *map(one_line, example.others)])
     if screen.changed:
         yield prose(screen.changed)
-    if edits := _edits(screen.edits, _EDITED_LINES):
+    if edits := [text for _, text in sentences.brief_edits(screen.edits, 200)]:
         yield code_block(edits)
     if screen.notes:
         yield " ".join(prose(note if note.endswith(".") else f"{note}.") for note in screen.notes)
@@ -83,7 +82,8 @@ def _details(data: ReportData, most: int) -> Iterator[str]:
     yield from _bullets(mask_customer([obstacle.message for obstacle in document.obstacles]), most, "cause")
     yield from _bullets(sentences.drops(document), most, "drop")
     yield from map(prose, sentences.not_compared(document))
-    if len(edits := _edits(document.comparison.details if document.comparison else (), most * 6)) > _EDITED_LINES:
+    changes = document.comparison.details if document.comparison else ()
+    if len(edits := _edits(changes, most * 6)) > 4:  # the first screen has all of so few
         yield code_block(edits)
     yield from _rates(document, most * 4)
     if labels := list(label_lines(document, most * 2)):
@@ -122,7 +122,7 @@ def _rates(document: Document, most: int) -> Iterator[str]:
     if hidden:
         yield _left_out(hidden, "row")
     yield from map(prose, sentences.calibrations(document, most // 4))
-    yield from map(prose, sentences.how_sampled(document))
+    yield from map(prose, [*sentences.how_sampled(document), *sentences.sensitivity(document)])
 
 
 def _cells(row: RateRow, columns: int) -> list[str]:

@@ -44,6 +44,7 @@ def next_steps(data: ReportData, cases: Collection[str]) -> Iterator[NextStep]:
         yield NextStep("Try a fix", f"steelyard run{suite} --case={shlex.quote(next(iter(cases)))}")
     if _can_be_accepted(data):
         question = "Looks right?" if document.decision == "no_baseline" else "Intended?"
+        question = "Protect it" if _has_a_fix_to_protect(document) else question
         signed = " --sign KEYFILE" * bool(run.setup.gate.signers)
         yield NextStep(question, f"{ACCEPT}{suite} --hash {document.hash} --yes{signed}")
     yield NextStep("Everything", f"steelyard show {document.run_id}" + f" --suite{suite}" * bool(suite))
@@ -51,10 +52,14 @@ def next_steps(data: ReportData, cases: Collection[str]) -> Iterator[NextStep]:
 
 def advice(data: ReportData, steps: Sequence[NextStep]) -> str | None:
     document, codes = data.document, _codes(data.document)
-    if not data.stored or document.decision == "pass" or document.scope.shard:
+    if not data.stored or document.scope.shard:
         return None
     offered = any(step.command.startswith(ACCEPT) for step in steps)
     accept = "accept a run of the whole suite" if document.scope.narrowed_by() else "accept this run"
+    if _has_a_fix_to_protect(document) and not data.run.experiment:
+        return f"Until you {accept}, what was fixed can break again unnoticed."
+    if document.decision == "pass":
+        return None
     if document.decision == "no_baseline":
         return "Accept this run to make it the baseline that later runs are compared with." if offered else None
     if not document.exit_code:
@@ -69,6 +74,14 @@ def advice(data: ReportData, steps: Sequence[NextStep]) -> str | None:
     if codes & {"nothing_compared", "cost_unknown", "latency_unknown", "price_changed"}:
         return f"To unblock: {accept}."
     return f"To unblock: undo the edit, or review it and {accept}."
+
+
+def _has_a_fix_to_protect(document: Document) -> bool:
+    """Not if a case got worse too, even within the tolerance: accepting the run would hide that."""
+    if document.decision != "pass" or not (comparison := document.comparison):
+        return False
+    broke = any(each.broke or each.broke_in_holdout for each in comparison.differences if not each.advisory)
+    return bool(comparison.fixed) and not broke
 
 
 def _codes(document: Document) -> set[str]:
@@ -89,4 +102,5 @@ def _can_be_accepted(data: ReportData) -> bool:
     document = data.document
     wanted = document.decision == "no_baseline" or (bool(document.exit_code) and _approval_unblocks(document))
     other_file = data.run.held_to and data.run.held_to.file  # `accept` writes the suite's own baseline, not that one
+    wanted = wanted or _has_a_fix_to_protect(document)
     return wanted and not (document.scope.narrowed_by() or data.run.experiment or other_file)

@@ -1,14 +1,28 @@
 """What the terminal, Markdown and JUnit all say about a run. It quotes users' text, which each must keep as text."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from steelyard.analysis.document import Document, Tally
 from steelyard.analysis.gate.explain import named
 from steelyard.analysis.spreads import quartiles, spreads
+from steelyard.core.change import Change
 from steelyard.core.run import Usage
-from steelyard.core.words import amount, counted, dollars, fixed_percent, listing, number, one_line, seconds, span
+from steelyard.core.words import (
+    amount,
+    counted,
+    dollars,
+    fixed_percent,
+    listing,
+    number,
+    one_line,
+    seconds,
+    span,
+    together,
+)
 from steelyard.reports.data import ReportData
+from steelyard.reports.labels import without_labels
 
+_EDITED_LINES = 6
 _VERDICTS = {"broke": "Broke", "fixed": "Fixed", "unconfirmed": "Changed, but not confirmed", "flaky": "Only flaky"}
 
 
@@ -38,6 +52,33 @@ def with_verdict(document: Document, verdict: str) -> set[str]:
     return {each.id for each in cases if each.verdict == verdict and not each.advisory}
 
 
+def fixes(document: Document) -> Iterator[str]:
+    """The cases that were really fixed. A check's part is named only where the check as a whole is not."""
+    fixed = document.comparison.fixed if document.comparison else {}
+    if ids := sorted({id for cases in fixed.values() for id in cases}):
+        checks = [one_line(name, 40) for name in fixed if not any(name.startswith(f"{each}.") for each in fixed)]
+        were = "was" if len(ids) == 1 else "were"
+        yield f"{counted(len(ids))} {were} fixed, on {together(checks)}: {listing(ids, 5)}."
+
+
+def lower_rates(document: Document) -> Iterator[str]:
+    """Why a pass has rates that are below the baseline's."""
+    differences = document.comparison.differences if document.comparison and document.decision == "pass" else []
+    shown = without_labels(document)
+    why: dict[str, list[str]] = {}
+    for each in differences:
+        if each.worse and each.tag is None and each.is_rate and each.check in shown and not each.advisory:
+            if document.sampling and not (each.broke or each.broke_in_holdout):
+                reason = "no case was shown to be broken. Flaky cases, which pass only at times, explain that"
+            elif each.outcome == "within_tolerance":
+                reason = "by no more than the tolerance"
+            else:
+                reason = "by no more than flaky cases, which pass only at times, can explain"
+            why.setdefault(reason, []).append(one_line(each.check, 40))
+    for reason, checks in why.items():
+        yield f"{together(checks)} {'is' if len(checks) == 1 else 'are'} below the baseline, but {reason}."
+
+
 def in_the_holdout(held_out: int, cases: int) -> str:
     which = f"{held_out:,} of them" if held_out < cases else "It" if cases == 1 else "They"
     return f"{which} {'is' if held_out == 1 else 'are'} in the holdout, whose cases are never shown."
@@ -62,10 +103,42 @@ def changed(document: Document) -> str | None:
     """What differs from the baseline's configuration. That nothing does is news only where something fell."""
     if not (comparison := document.comparison):
         return None
-    parts = [f"{part} ({listing(pieces, 3)})" if pieces else part for part, pieces in comparison.changes.items()]
+    parts = [f"{part} ({listing(pieces, 8)})" if pieces else part for part, pieces in comparison.changes.items()]
     if not parts and (document.regressions or document.inconclusive or any(o.is_harm for o in document.obstacles)):
         parts = ["nothing that Steelyard records"]
     return f"Changed since the baseline: {'; '.join(parts)}" if parts else None
+
+
+def brief_edits(changes: Sequence[Change], width: int, *, named: bool = True) -> Iterator[tuple[str, str]]:
+    """A few lines, shared out among the changes so that none hides another. Each comes with its diff's sign, if any.
+
+    Unless they are to be `named`, a file's lines do not start with its name.
+    """
+    room = min(_EDITED_LINES, 3 * len(changes))
+    shown = sorted(changes[:room], key=lambda change: bool(change.diff))
+    labels = [one_line(change.name, 40) * named for change in shown]
+    margin = max((len(label) for label, change in zip(labels, shown, strict=True) if change.diff), default=0)
+    diffs = [change.edited_lines(max(width - margin, 60)) for change in shown]
+    turns = sorted(
+        (turn, which, place) for which, diff in enumerate(diffs) for turn, place in enumerate(_telling(diff))
+    )
+    room -= diffs.count([])
+    kept = {turn[1:] for turn in (turns if len(turns) == room + 1 else turns[:room])}
+    for which, (change, diff) in enumerate(zip(shown, diffs, strict=True)):
+        if not diff and named:
+            yield "", one_line(str(change))
+        lines = (line for place, line in enumerate(diff) if (which, place) in kept)
+        yield from ((line[0], f"{labels[which]:<{margin}}  {line}") for line in lines)
+    if hidden := len(turns) - len(kept):
+        yield "", f"({counted(hidden, 'more line')})"
+    if others := [change.name for change in changes[len(shown) :]]:
+        yield "", f"Also changed: {listing(others, 20)}"
+
+
+def _telling(diff: Sequence[str]) -> list[int]:
+    """The places of a diff's lines, with removed and added ones taking turns, so that the first few show both."""
+    by_sign = ([place for place, line in enumerate(diff) if line[0] == sign] for sign in "-+")
+    return [place for _, place in sorted(each for places in by_sign for each in enumerate(places))]
 
 
 def not_compared(document: Document) -> Iterator[str]:
@@ -88,13 +161,13 @@ def sensitivity(document: Document) -> Iterator[str]:
     """How much a green result is worth."""
     visible = document.comparison.smallest_visible_drop if document.comparison else {}
     if sampling := document.sampling:
-        sizes = [f"{name} {cases or 'none'}" for name, cases in sampling.smallest_visible_cases.items()]
+        sizes = [f"{name} {cases or 'never'}" for name, cases in sampling.smallest_visible_cases.items()]
         if sizes and document.exit_code == 0:
-            among = " in the sample" * bool(document.scope.sample or document.scope.judge_sample)
-            yield f"Fewest broken cases{among} that would have failed a whole check (roughly): {listing(sizes, 6)}"
+            among = " of the sample" * bool(document.scope.sample or document.scope.judge_sample)
+            yield f"A check turns the run red if about this many cases{among} break: {listing(sizes, 6)}"
     elif visible and document.exit_code == 0:
-        sizes = [f"{name} {'none' if drop is None else fixed_percent(drop)[:-1]}" for name, drop in visible.items()]
-        yield f"Smallest drop this suite could have seen, in points (roughly): {listing(sizes, 6)}"
+        sizes = [f"{name} {'never' if drop is None else fixed_percent(drop)}" for name, drop in visible.items()]
+        yield f"A check turns the run red if about this share of its cases break: {listing(sizes, 6)}"
     if document.comparison and (shifts := document.comparison.smallest_visible_shift) and document.exit_code == 0:
         sizes = [f"{name} {'none' if shift is None else roughly(shift)}" for name, shift in shifts.items()]
         yield f"Smallest change for the worse in a mean that it could have seen (roughly): {listing(sizes, 6)}"

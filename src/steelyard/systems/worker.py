@@ -26,7 +26,7 @@ from steelyard.systems.watching.check_watcher import CHECKS_JOURNAL, CheckWatche
 from steelyard.systems.watching.watcher import JOURNAL, Watcher, watch_if_asked
 
 _FOLDER = Path.cwd()
-_load = cache(load_function)
+_load = cache(partial(load_function, of_system=CHECKS_JOURNAL not in os.environ))
 
 
 async def _perform(message: dict[str, Any]) -> Any:

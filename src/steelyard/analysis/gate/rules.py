@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from steelyard.analysis.document import CheckResult, Obstacle
 from steelyard.analysis.gate.guards import cannot_fail
@@ -10,7 +10,7 @@ from steelyard.analysis.measures import EPSILON
 from steelyard.analysis.scores.cases import listed
 from steelyard.analysis.scores.metrics import deltas_of
 from steelyard.analysis.scores.summary import graded_cases
-from steelyard.core.run import CaseRecord, CheckRecord, MeanRules, Run, RunWarning
+from steelyard.core.run import CaseRecord, CheckRecord, MeanRules, Run, RunWarning, Sample
 from steelyard.core.verdict import Counts, CountsByCheck
 from steelyard.core.words import counted, number, percent, some
 
@@ -191,6 +191,12 @@ def _too_many_errors(run: Run, gating: CountsByCheck) -> Iterator[Obstacle]:
         limit = "the lab allows none" if lab else f"`gate.max_error_rate` allows {percent(gate.max_error_rate)}"
         return f"{errors:,} of {counted(total, 'sample')} ({percent(errors / total)}); {limit}"
 
+    def cases_with(erred: Callable[[Sample], bool], among: Sequence[CaseRecord] = run.measured) -> str:
+        """The words that go before a count of samples, where that is not the count of cases too."""
+        if all(len(case.samples) == 1 for case in among):
+            return ""
+        return f"{sum(any(map(erred, case.samples)) for case in among):,} of {counted(len(among))}, in "
+
     # What the system's errors alone spoil is reported once, as the system's.
     spoiled = []
     own = []
@@ -214,13 +220,15 @@ def _too_many_errors(run: Run, gating: CountsByCheck) -> Iterator[Obstacle]:
     unscored = [sample for sample in graded if sample.score is None]
     system_at_fault = strict and beyond(len(crashed), len(samples))
     if system_at_fault:
-        yield _invalid("system_errors", f"The system failed on {share(len(crashed), len(samples))}.")
+        where = cases_with(lambda sample: sample.system_error) + share(len(crashed), len(samples))
+        yield _invalid("system_errors", f"The system failed on {where}.")
     elif spoiled:
         names = some([name for name, _ in spoiled])
         yield _invalid("system_errors", f"The system failed on too many of the cases for {names}: {spoiled[0][1]}.")
     yield from own
     if beyond(len(unscored), len(graded)) and not (system_at_fault and all(s.system_error for s in unscored)):
-        yield _invalid("score_errors", f"The system gave no score on {share(len(unscored), len(graded))}.", "score")
+        where = cases_with(lambda sample: sample.score is None, graded_cases(run)) + share(len(unscored), len(graded))
+        yield _invalid("score_errors", f"The system gave no score on {where}.", "score")
 
 
 def _nothing_scored(run: Run, gating: CountsByCheck, compared: bool) -> Iterator[Obstacle]:

@@ -8,7 +8,7 @@ from steelyard.analysis.scores.metrics import METRICS
 from steelyard.analysis.scores.summary import summarise_scores
 from steelyard.analysis.warnings import dataset, mistakes
 from steelyard.analysis.warnings.figures import LEVEL, RunFigures
-from steelyard.core.run import RunWarning
+from steelyard.core.run import Run, RunWarning
 from steelyard.stats.imbalance import excess_p
 
 _OF_A_GRADER = {
@@ -28,12 +28,20 @@ def with_quiet_marked(warnings: Sequence[RunWarning], figures: RunFigures, *, pa
             return known and not any(each.tag and each.cases < dataset.SMALL_SLICE for each in figures.regressions)
         if warning.code == "within_noise" or warning.quiet:  # a rule marks its own weak finding
             return passed and not figures.changed
+        if warning.code == "model_unreported":
+            return passed and not figures.changed and _names_models(figures.run) == _names_models(figures.reference)
         if warning.code == "no_better_than_constant" and set(figures.changed) & set(OF_THE_SYSTEM):
             return False  # these cases would pass a change that only guesses
         return passed and warning in lasting
 
     lasting = _lasting_faults({warning.code for warning in warnings}, figures)
     return [replace(warning, quiet=quiet(warning)) for warning in warnings]
+
+
+def _names_models(run: Run) -> str:
+    """How many of the system's calls said which model answered."""
+    named = sum(run.system_usage.models.values())
+    return "none" if not named else "some" if named < run.system_usage.calls else "all"
 
 
 def _lasting_faults(codes: set[str], now: RunFigures) -> list[RunWarning]:

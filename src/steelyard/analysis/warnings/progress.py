@@ -74,7 +74,9 @@ def within_noise(figures: RunFigures) -> Iterator[RunWarning]:
     if not (figures.changed or setup.recorded):
         headline = [d for d in differences if d.check in figures.run.checks]
         differences = [d for d in headline if d.current - d.baseline > setup.gate.tolerance]
-    unsure = [_moved(d) for d in differences if d.outcome == "within_noise" and not d.worse]
+    # A confirmed fix is no chance, however little it moves the rate.
+    fixed = figures.comparison.fixed if figures.comparison else {}
+    unsure = [_moved(d) for d in differences if d.outcome == "within_noise" and not d.worse and d.check not in fixed]
     if unsure:
         yield RunWarning(
             "within_noise",

@@ -17,8 +17,8 @@ from steelyard.reports.score_lines import breakdown_lines, score_lines
 
 _CASES_LISTED = 200
 _FAILURES_SHOWN = 50
-_EDITED_LINES = 3
 _ROWS_OF_A_COMPARISON = 30
+_SIGNS = {"-": "red", "+": "green"}
 _COLOURS = {"good": "green", "neutral": "green", "bad": "red", "unsure": "yellow"}
 
 
@@ -67,12 +67,13 @@ def _sections(screen: FirstScreen, width: int) -> Iterator[Iterable[Line]]:
     ]
     yield (Line(text, wrap=False) for text in screen.figures)
     yield _example(screen.example, width) if screen.example else ()
-    edits = list(_edits(screen.edits))
-    if len(screen.edits) == 1 and f"({screen.edits[0]})" in (screen.changed or ""):  # the one file is named already
-        edits = edits[1:]
-    more = [Line(f"  ({counted(len(edits) - _EDITED_LINES, 'more line')})", "dim")] * (len(edits) > _EDITED_LINES + 1)
-    changed = [Line(screen.changed)] if screen.changed else []
-    yield [*changed, *(edits[:_EDITED_LINES] if more else edits), *more, *map(Line, screen.notes)]
+    named_already = len(screen.edits) == 1 and f"({screen.edits[0]})" in (screen.changed or "")
+    edits = sentences.brief_edits(screen.edits, width - 6, named=not named_already)
+    yield [
+        *([Line(screen.changed)] if screen.changed else []),
+        *(Line(f"  {text}", _SIGNS.get(sign, ""), wrap=not sign) for sign, text in edits),
+        *map(Line, screen.notes),
+    ]
     margin = max((len(step.question) for step in screen.steps), default=0)
     steps = [Line(printable(f"{step.question:<{margin}}  {step.command}"), "bold", wrap=False) for step in screen.steps]
     yield [*([Line(screen.advice)] if screen.advice else []), *steps]
@@ -97,7 +98,7 @@ def _edits(changes: Sequence[Change]) -> Iterator[Line]:
     """Settings come first, since each takes one line."""
     for change in sorted(changes, key=lambda change: bool(change.diff)):
         yield Line(f"  {change}")
-        yield from (Line(f"    {text}", "red" if text[0] == "-" else "green") for text in change.edited_lines(90))
+        yield from (Line(f"    {text}", _SIGNS[text[0]]) for text in change.edited_lines(90))
 
 
 def fit(line: Line, width: int) -> list[Line]:
@@ -130,6 +131,7 @@ def _details(data: ReportData, width: int) -> list[Iterable[Line]]:
             *_rates(document, None),
             *aimed(sentences.calibrations(document)),
             *aimed(sentences.how_sampled(document), "dim"),
+            *aimed(sentences.sensitivity(document), "dim"),
         ],
         (Line(text, wrap=False) for text in label_lines(document)),
         map(Line, sentences.moves(data)),

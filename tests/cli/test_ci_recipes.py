@@ -16,6 +16,7 @@ from support.batches import BatchServer
 from support.ci import read, run_job, shallow_clone, shell
 from support.git import commit_all, git, needs_git
 from support.project import Project
+from support.results import recorded
 
 WORKFLOW = ".github/workflows/steelyard.yml"
 TARGET = "release/$(>hacked)"
@@ -360,3 +361,19 @@ def test_a_later_nightly_job_collects_the_batch_that_outlasted_the_first(tmp_pat
         done = run_job(service, second, runner, secrets=env)
         assert (done.returncode, server.sizes, server.is_tidy) == (0, [3], True), done.stdout
         assert (run_job(service, second, runner, secrets=env).returncode, server.sizes) == (0, [3, 3])
+
+
+@needs_git
+def test_a_baseline_is_asked_for_only_until_the_default_branch_has_one(project):
+    def advice():
+        pipeline = write_pipeline(project.folder, "github")
+        (project.folder / WORKFLOW).unlink()
+        return [step.partition(":")[0] for step in pipeline.steps_left if "both jobs are red" in step]
+
+    git(project.folder, "init", "--initial-branch=main")
+    project.suite(cases=[{"id": "a", "input": "q"}], checks=["not_empty"])
+    assert advice() == ["Accept a baseline and merge it"]
+    recorded(project, {"a": "yes"}, accept=True)
+    assert advice() == ["Commit baseline.json and merge it into the default branch"]
+    commit_all(project.folder)
+    assert advice() == []

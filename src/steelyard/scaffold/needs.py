@@ -35,6 +35,7 @@ _SET_BY_THE_RUNNER = re.compile(r"HOME|PATH|PWD|USER|CI|(?:CI|RUNNER|GITHUB)_(?!
 @dataclass(frozen=True)
 class Needs:
     suite_file: Path
+    baseline: Path
     has_system: bool
     files: list[Path] | None
     """Files, folders and globs. None where the suite does not say what its system is made of."""
@@ -65,6 +66,7 @@ def needs_of(location: Path) -> Needs:
     variables |= dict.fromkeys(_required(written, suite, environment.values), True)
     return Needs(
         file.path,
+        home.baseline,
         has_system=bool(forms),
         files=named if any(form.self_contained for form in forms) or system.get("depends_on") else None,
         variables={

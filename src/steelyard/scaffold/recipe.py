@@ -14,7 +14,7 @@ from typing import ClassVar, Literal
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from steelyard.baselines.git import tracked
+from steelyard.baselines.git import content, tracked
 from steelyard.config.home import SUITE_FILE
 from steelyard.core.errors import SteelyardError
 from steelyard.core.hashes import short_digest
@@ -32,6 +32,7 @@ _BLOCK = re.compile(rf"(?P<body>{re.escape(_OPENING)}.*?)(?:{re.escape(_CLOSING)
 _FILTER = "# The suite's own files."
 _MOST_WATCHED = 100
 _ALL = "every file"
+_DEFAULT_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 
 
 @dataclass(frozen=True)
@@ -205,7 +206,14 @@ class Recipe:
             yield "It runs on every pull request, as the suite has no `system.depends_on` to say which files matter."
         if is_new:
             yield from self._gitlab_steps() if self.service == "gitlab" else [f"Make `{self.name}` a required check."]
+            yield from self._baseline_steps()
+
+    def _baseline_steps(self) -> Iterator[str]:
+        name = Path(os.path.relpath(self._needs.baseline, self.top)).as_posix()
+        if not self._needs.baseline.exists():
             yield "Accept a baseline and merge it: both jobs are red without one."
+        elif not any(content(self.top, branch, name) for branch in _DEFAULT_BRANCHES):
+            yield f"Commit {name} and merge it into the default branch: both jobs are red until it is there."
 
     def _gitlab_steps(self) -> Iterator[str]:
         if self.path.name != MAIN_FILE:

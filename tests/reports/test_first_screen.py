@@ -173,3 +173,9 @@ def test_published_reports_mask_customers_details_and_keep_the_command(project, 
     assert "jo.smith@" in str(result)
     assert "jo.smith" not in result.report(kind)
     assert f"--hash {result.hash} --yes" in result.report(kind)
+
+
+def test_a_pass_on_part_of_the_suite_says_so_at_once(tmp_path):
+    bot = Bot(tmp_path, cases=cases(3)).accepted()
+    assert screen_of(bot.run(cases=["c1"])).verdict == "PASS, not blocked (only part of the suite, with --case)"
+    assert screen_of(bot.run()).verdict == "PASS, not blocked"

@@ -99,6 +99,8 @@ def _verdict(data: ReportData) -> str:
     verdict = document.decision.replace("_", " ").upper()
     if data.stored:  # a comparison of two runs is no build
         verdict += ", blocked" if document.exit_code else ", not blocked"
+    if not document.exit_code and (options := document.scope.narrowed_by()):
+        verdict += f" (only part of the suite, with {together(options)})"
     if document.system_was_not_called:
         verdict += " (replayed from the cache; the system was not called)"
     return verdict

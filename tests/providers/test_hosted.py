@@ -246,6 +246,7 @@ def test_connect_calls_each_once_and_reports_what_it_met(project, server):
         system={"prompt": {}},
         cases=[{"input": "a"}, {"input": "b"}],
         checks=[{"judge": {"name": "kind", "criterion": "It is kind."}}],
+        repeats="auto",
     )
     env = {"MAIN_KEY": "main-secret-key"}
     server.respond = lambda body: error(400, "No temperature") if "temperature" in body else Answer("ok", "stub-2")
@@ -254,7 +255,7 @@ def test_connect_calls_each_once_and_reports_what_it_met(project, server):
     assert (done.code, len(server.requests)) == (0, 3)
     assert "answered by stub-2; key from MAIN_KEY; $1000 in and $2000 out" in text
     assert "refused the temperature" in text
-    assert "6 samples would cost roughly $0.24" in text
+    assert "A first run of 8 samples would cost roughly $0.32" in text
     server.respond = error(401, "Incorrect API key: main-secret-key")
     done = project.cli("validate", "--connect", env=env)
     assert (done.code, done.text.count("refused"), "main-secret-key" in done.text) == (2, 2, False)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from steelyard.checks.similarity import Similarity
 from steelyard.config.plan import Plan
+from steelyard.config.records import describe_plan
 from steelyard.core.calls import Call, keeping_ledger
 from steelyard.core.case import Case, as_text
 from steelyard.core.errors import SampleError, SteelyardError, describe
@@ -13,7 +14,7 @@ from steelyard.formats.parts import Tokens
 from steelyard.providers.embeddings import Cosines
 from steelyard.providers.model import Model
 from steelyard.runner.attempts import LiveAttempts
-from steelyard.runner.depth import fixed_repeats
+from steelyard.runner.depth import first_repeats
 from steelyard.runner.session import Session
 from steelyard.runner.tasks import wait_for
 
@@ -39,7 +40,7 @@ class Connection:
     contacts: list[Contact]
     samples: int
     cost: float | None
-    """The likely cost of a run with an empty cache; None if a part of it is unknown."""
+    """The likely cost of a first run, with no baseline and an empty cache; None if a part of it is unknown."""
 
 
 def connect(plan: Plan) -> Connection:
@@ -47,7 +48,7 @@ def connect(plan: Plan) -> Connection:
 
 
 async def _connect(plan: Plan) -> Connection:
-    cases, repeats = [case for case in plan.cases if not case.skip], fixed_repeats(plan, None)
+    cases, repeats = [case for case in plan.cases if not case.skip], first_repeats(plan, describe_plan(plan).setup)
     form = plan.suite.system.form
     contacts, output = [], ""
     costs: list[float | None] = []

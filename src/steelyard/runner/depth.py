@@ -25,6 +25,12 @@ def fixed_repeats(plan: Plan, asked: int | str | None) -> int:
     return 1 if _never_varies(plan) else TESTABLE_DEPTH
 
 
+def first_repeats(plan: Plan, setup: Setup) -> int:
+    """The samples of each case in a run that has no baseline."""
+    is_chosen = plan.suite.repeats == "auto" and not nothing_to_choose(plan, setup)
+    return FULL_DEPTH if is_chosen else fixed_repeats(plan, None)
+
+
 def choose_depth(plan: Plan, options: RunOptions, setup: Setup, earlier: Run | None) -> Depth | None:
     """None where the repeats are fixed. `earlier` is the run that is being settled, or having its errors redone."""
     taken = {case.id: len(case.samples) for case in earlier.measured} if earlier else {}

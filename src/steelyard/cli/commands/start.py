@@ -120,7 +120,7 @@ def _connect(plan: "Plan") -> None:
             say(f"  {note}", "yellow")
     if failed := [contact.name for contact in found.contacts if contact.fault]:
         raise SteelyardError(f"no usable answer from {', '.join(failed)}.")
-    run = f"A run of {counted(found.samples, 'sample')}"
+    run = f"A first run of {counted(found.samples, 'sample')}"
     if found.cost is None:
         say(f"{run} has an unknown cost: a model has no price, or the system reports no cost.")
     else:

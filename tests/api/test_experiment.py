@@ -1,5 +1,7 @@
 """`experiment`, against a model on loopback."""
 
+import asyncio
+
 import pytest
 
 import steelyard
@@ -50,11 +52,18 @@ def test_it_can_be_run_from_python(shop):
         steelyard.experiment(shop.folder, {"system.prompt.model": "large"})
 
 
+def test_it_can_be_run_inside_an_event_loop_as_in_a_notebook(shop):
+    async def cell():
+        return steelyard.experiment(shop.folder, {"system.prompt.model": ["large", "small"]})
+
+    assert asyncio.run(cell()).recommended == "model=small"
+
+
 def test_a_variant_that_run_would_block_is_ruled_out_even_if_none_is_better(shop):
     shop.accept(shop.run().document["hash"])
     found = experiment(shop, "--vary", "system.prompt.model=tiny", "--vary", "concurrency=2,3")
     assert [variant["decision"] for variant in found["variants"]] == ["regression", "regression"]
-    assert found["recommended"] is None
+    assert (found["recommended"], found["best"]) == (None, {"contains_expected": []})
     assert "is ruled out" in found["notes"][0]
     assert shop.cli("inbox", "--json", "-").document["notices"] == []
     assert experiment(shop, "--vary", MODELS)["recommended"] == "model=small"
@@ -103,6 +112,7 @@ def test_named_variants_change_no_ordinary_run(shop):
 def test_the_cost_cap_covers_all_variants_and_leaves_no_recommendation(shop):
     done = shop.cli("experiment", "--json", "-", "--vary", MODELS, "--max-cost", "0.000001", "--concurrency", "1")
     assert (done.code, done.document["recommended"], len(shop.server.requests)) == (3, None, 1)
+    assert done.document["not_started"] == ["model=small", "model=tiny"]
 
 
 @pytest.mark.parametrize(

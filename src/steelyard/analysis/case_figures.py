@@ -1,7 +1,7 @@
 """What the HTML report shows beyond the document: each case's faults, and how far it moved."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from statistics import fmean
@@ -34,6 +34,30 @@ def faults_of(record: CaseRecord, run: Run) -> dict[str, list[str]]:
         faults["flaky"] += ["score.exact"] * (len(set(deltas)) > 1)
         faults["errors"] += ["score.exact"] * (len(deltas) < len(record.samples))
     return {mark: names for mark, names in faults.items() if names}
+
+
+def gaps_between(answers: Sequence[CaseRecord]) -> dict[str, float]:
+    """The checks on which several runs of one case differ, each with the gap between the best and the worst of them.
+
+    How often each result came counts, and neither the order nor the number of the repeats does.
+    """
+
+    def results(case: CaseRecord, check: str) -> list[tuple[object, float]]:
+        """For each sample, what was said and how much that is worth."""
+        if check == "score.exact":
+            return [(sample.score, float(sample.score == case.expected_score)) for sample in case.samples]
+        said = ((sample.verdicts.get(check), sample.values.get(check)) for sample in case.samples)
+        return [(status, float(status == "pass") if value is None else value) for status, value in said]
+
+    checks = sorted({check for case in answers for sample in case.samples for check in sample.verdicts})
+    gaps = {}
+    for check in checks + ["score.exact"] * (answers[0].expected_score is not None):
+        each = [results(case, check) for case in answers]
+        shares = [{result: count / len(found) for result, count in Counter(found).items()} for found in each]
+        if any(other != shares[0] for other in shares):
+            means = [fmean(worth for _, worth in found) for found in each]
+            gaps[check] = max(means) - min(means)
+    return gaps
 
 
 class Levels:

@@ -1,8 +1,10 @@
 """An experiment's result: each variant's figures, and which of them cannot be told from the best."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import takewhile
+from operator import eq
 from statistics import fmean
 from typing import Any
 
@@ -12,12 +14,15 @@ from steelyard.analysis.labels import label_parts
 from steelyard.analysis.measures import Measure
 from steelyard.analysis.spending import latency_of, per_sample
 from steelyard.checks.classification import PRECISION
+from steelyard.core.case import as_text
 from steelyard.core.run import Run
 from steelyard.core.verdict import check_of
+from steelyard.core.words import one_line
 from steelyard.stats.ranking import LEVEL, among_best
 
 _FAR_BEHIND = 0.1 - measures.EPSILON
 _EXACT = measures.SCORE_RATES[0]
+_EXCERPT = 60  # characters of a long setting
 
 
 @dataclass(frozen=True)
@@ -86,16 +91,20 @@ class Experiment:
     id: str
     variants: list[Variant]
     best: dict[str, list[str]]
-    """By check, the valid variants that cannot be told from the best."""
+    """By check, the variants that cannot be told from the best. One that is ruled out is no rival, and never listed."""
     gating: list[str]
     """The checks and parts that a variant must be among the best on to be recommended."""
     notes: list[str]
     unfinished: str | None
+    not_started: list[str]
+    """The names of the variants that an unfinished experiment did not reach."""
 
     @classmethod
-    def of(cls, id: str, variants: list[Variant], notes: Sequence[str], unfinished: str | None) -> "Experiment":
+    def of(
+        cls, id: str, variants: list[Variant], notes: Sequence[str], unfinished: str | None, not_started: list[str]
+    ) -> "Experiment":
         found = {name: measure for variant in variants for name, measure in _measures(variant.run)}
-        valid = [variant for variant in variants if variant.is_valid]
+        rivals = [variant for variant in variants if not variant.fault]
         listed = variants[0].run.setup.checks
         checks = {name: check_of(name, listed) for name in found}
         parts = Counter(check for name, check in checks.items() if name != check)
@@ -103,12 +112,12 @@ class Experiment:
         for name, measure in found.items():
             # A check's parts share one allowance for false alarms, or many fields would leave no variant standing.
             level = LEVEL if name == checks[name] else LEVEL / parts[checks[name]]
-            best[name] = among_best({variant.name: _by_case(variant.run, measure) for variant in valid}, level)
+            best[name] = among_best({variant.name: _by_case(variant.run, measure) for variant in rivals}, level)
         # A label's precision is of other cases in each variant. Every wrong label shows in another one's recall.
         precisions = {name for v in variants for name, part in label_parts(v.run).items() if part.figure == PRECISION}
         gating = [name for name, measure in found.items() if best[name] and not measure.advisory]
         gating = [name for name in gating if name not in precisions]
-        result = cls(id, variants, best, gating, list(notes), unfinished)
+        result = cls(id, variants, best, gating, list(notes), unfinished, not_started)
         return replace(result, notes=[*result._doubts(), *notes])
 
     def _doubts(self) -> Iterator[str]:
@@ -149,7 +158,24 @@ class Experiment:
             "recommended": self.recommended,
             "notes": self.notes,
             "unfinished": self.unfinished,
+            "not_started": self.not_started,
         }
+
+
+def brief_settings(variants: Sequence[Mapping[str, Any]]) -> list[dict[str, str]]:
+    """Each variant's settings as short texts. A long one is quoted from where it parts from the one most like it."""
+    texts = [{key: " ".join(as_text(value).split()) for key, value in each.items()} for each in variants]
+
+    def excerpt(key: str, text: str) -> str:
+        others = {each.get(key, "") for each in texts} - {text}
+        shared = max((sum(takewhile(bool, map(eq, text, other))) for other in others), default=0)
+        if len(text) <= _EXCERPT or shared < _EXCERPT // 2:
+            return one_line(text, _EXCERPT)
+        start = shared - _EXCERPT // 3
+        start += text[start:shared].find(" ") + 1  # at a word, in a script that has spaces
+        return one_line(f"...{text[start:]}", _EXCERPT)
+
+    return [{key: excerpt(key, text) for key, text in each.items()} for each in texts]
 
 
 def _cheapest(variants: Sequence[Variant]) -> str | None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from steelyard.analysis.experiment import Experiment, Variant
+from steelyard.analysis.experiment import Experiment, Variant, brief_settings
 from steelyard.api.evaluate import decide, evaluate
 from steelyard.api.gate import Gating
 from steelyard.api.result import report_data, result_of
@@ -67,6 +67,13 @@ def run_variants(
     The options are those of `run`; `max_cost` covers all the variants together, and `resume` carries on the
     suite's last experiment.
     """
+    return wait_for(_run_variants(suite, varied, progress, options))
+
+
+async def _run_variants(
+    suite: Path, varied: Sequence[str] | Mapping[str, Sequence[Any]], progress: Progress | None, options: dict[str, Any]
+) -> tuple[Experiment, list[ReportData]]:
+    """In a notebook this runs in a thread of its own, and a store may be used only by the thread that opened it."""
     asked, file, id = read_options(options), read_suite_file(suite), new_run_id()
     wanted = combinations(varied) if varied else list(load_suite(file).suite.variants.items())
     if len(wanted) < 2:
@@ -99,9 +106,7 @@ def run_variants(
             if run is None or run.unfinished:
                 own = each.options.model_copy(update={"label": name, "max_cost": left})
                 sampling = Sampling(own, gating.for_sampling(each.plan), progress, experiment=id)
-                run = wait_for(
-                    evaluate(each.plan, replace(sampling, earlier_id=earlier.id if earlier else None), database)
-                )
+                run = await evaluate(each.plan, replace(sampling, earlier_id=earlier.id if earlier else None), database)
             document = decide(run, replace(gating.references(run), settle_with=None), each.plan)
             Runs(database).conclude(run, document)
             variants.append(Variant(name, _masked(settings or {}, each.plan), run, document))
@@ -110,7 +115,7 @@ def run_variants(
             if run.unfinished:
                 unfinished = masker.text(f"{name} was stopped, because {run.unfinished}")
                 break
-    return Experiment.of(id, variants, list(_notes(variants)), unfinished), texts
+    return Experiment.of(id, variants, list(_notes(variants, len(names))), unfinished, names[len(variants) :]), texts
 
 
 def _begun(runs: Runs, suite: str, names: Sequence[str]) -> dict[str, Run]:
@@ -151,8 +156,12 @@ def _masked(settings: Mapping[str, Any], plan: Plan) -> dict[str, Any]:
 
 
 def _shown_names(wanted: Sequence[tuple[str, Any]], plans: Sequence[Plan]) -> list[str]:
-    """Masked and shortened, and numbered where that makes two alike."""
+    """Masked and shortened. Where that makes two alike, they are named by what differs, or at last by a number."""
     names = [one_line(plan.masker.text(name), 120) for (name, _), plan in zip(wanted, plans, strict=True)]
+    if len(set(names)) < len(names):
+        briefs = brief_settings([_masked(keys or {}, plan) for (_, keys), plan in zip(wanted, plans, strict=True)])
+        told = (", ".join(f"{key.rpartition('.')[2]}={text}" for key, text in each.items()) for each in briefs)
+        names = [by_settings or name for by_settings, name in zip(told, names, strict=True)]
     return [f"{name} ({place})" if names.count(name) > 1 else name for place, name in enumerate(names, 1)]
 
 
@@ -177,8 +186,8 @@ def _refuse_other_checks(prepared: Mapping[str, PreparedRun]) -> None:
             )
 
 
-def _notes(variants: Sequence[Variant]) -> Iterator[str]:
-    for variant in variants:
+def _notes(variants: Sequence[Variant], planned: int) -> Iterator[str]:
+    for variant in (variant for variant in variants if not variant.run.unfinished):
         if variant.fault:
             yield f"{variant.name} is ruled out. {variant.fault}"
         elif variant.document.inconclusive:
@@ -189,5 +198,5 @@ def _notes(variants: Sequence[Variant]) -> Iterator[str]:
     for variant in filter(lambda variant: variant.is_valid, variants):
         alike[tuple(s.output_hash for case in variant.run.measured for s in case.samples)].append(variant.name)
     for names in (names for names in alike.values() if len(names) > 1):
-        who = "Every variant" if len(names) == len(variants) else " and ".join(f"[{name}]" for name in names)
+        who = "Every variant" if len(names) == planned else " and ".join(f"[{name}]" for name in names)
         yield f"{who} gave the very same answers. Check that the system reads the keys that were varied."

@@ -3,14 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from steelyard.analysis.case_figures import gaps_between
+from steelyard.analysis.document import OWN_CHECKS
 from steelyard.analysis.experiment import Experiment, Figure
-from steelyard.core.run import CaseRecord
 from steelyard.core.words import seconds
 from steelyard.reports.data import ReportData
-from steelyard.reports.html.entries import Entry
-from steelyard.reports.html.page import render
+from steelyard.reports.html.entries import Entry, block
+from steelyard.reports.html.page import cases_link, render
 from steelyard.reports.html.run import Cases
-from steelyard.reports.terminal.experiment import conclusion, cost_of_thousand, shown
+from steelyard.reports.terminal.experiment import conclusion, cost_of_thousand, shortfall, shown, standing
 
 _MOST_CHARTS = 6
 _DOT_WIDTH, _DOT_HEIGHT = 8, 10
@@ -23,9 +24,28 @@ def experiment_page(found: Experiment, runs: Sequence[ReportData]) -> str:
     if alike == checks:  # the cost is then all that there is to see, and one chart shows it
         alike = alike[1:]
     charts = [chart for check in checks if check not in alike and (chart := _chart(found, check))][:_MOST_CHARTS]
-    words = {"shown": shown, "cost_of_thousand": cost_of_thousand, "conclusion": conclusion(found)}
-    entries = _entries(found, runs)
-    return "".join(render("experiment.html", found=found, charts=charts, alike=alike, entries=entries, **words))
+    pieces = render(
+        "experiment.html",
+        found=found,
+        conclusion=conclusion(found),
+        shortfall=found.unfinished and shortfall(found),
+        settings=[block("", variant.settings)["texts"] if variant.settings else [] for variant in found.variants],
+        links={column: cases_link(show="differ", check=_check_of(column, found)) for column in found.best},
+        charts=charts,
+        alike=alike,
+        entries=_entries(found, runs),
+        shown=shown,
+        standing=standing,
+        cost_of_thousand=cost_of_thousand,
+    )
+    return "".join(pieces)
+
+
+def _check_of(column: str, found: Experiment) -> str | None:
+    """The check behind a column of the table. None for the one that sums up the cases' own checks."""
+    if any(column in variant.run.checks for variant in found.variants):
+        return column
+    return None if column == OWN_CHECKS else column.rstrip("_").removesuffix(".rate")
 
 
 @dataclass(frozen=True)
@@ -110,13 +130,15 @@ def _entries(found: Experiment, runs: Sequence[ReportData]) -> Iterator[Entry]:
     for case_id in records[0]:
         having = [place for place, cases in enumerate(records) if case_id in cases]
         entries = {place: _next_with(case_id, streams[place]) for place in having}
-        cases = [records[place][case_id] for place in having]
-        marks = {"differ": _differing(cases)}
+        gaps = gaps_between([records[place][case_id] for place in having])
+        marks = {"differ": list(gaps)}
         for mark in ("failed", "errors"):
             marks[mark] = sorted({check for entry in entries.values() for check in entry["marks"].get(mark, ())})
         yield entries[0] | {
             "marks": {mark: checks for mark, checks in marks.items() if checks},
             "among": [],
+            "checks": list(dict.fromkeys(check for entry in entries.values() for check in entry["checks"])),
+            "moves": {check: (gap, gap) for check, gap in gaps.items()},
             "variants": True,
             "sides": [
                 entry["sides"][-1] | {"title": f"{n + 1} · {found.variants[n].name}"} for n, entry in entries.items()
@@ -126,15 +148,3 @@ def _entries(found: Experiment, runs: Sequence[ReportData]) -> Iterator[Entry]:
 
 def _next_with(case_id: str, entries: Iterator[Entry]) -> Entry:
     return next(entry for entry in entries if entry["id"] == case_id)
-
-
-def _differing(cases: Sequence[CaseRecord]) -> list[str]:
-    """The checks whose results on one case are not the same for every variant."""
-    checks = sorted({check for case in cases for sample in case.samples for check in sample.verdicts})
-    results = {
-        check: {frozenset((s.verdicts.get(check), s.values.get(check)) for s in case.samples) for case in cases}
-        for check in checks
-    }
-    scores = {frozenset(sample.score for sample in case.samples) for case in cases}
-    differing = [check for check, seen in results.items() if len(seen) > 1]
-    return differing + ["score.exact"] * (cases[0].expected_score is not None and len(scores) > 1)

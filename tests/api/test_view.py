@@ -91,7 +91,7 @@ def test_an_edited_case_or_check_is_not_said_to_have_got_worse(project):
             project.suite(cases={"path": "cases.jsonl", "attachments": ["scan"]}, checks=checks)
             run(project, {"a": "yes"})
         entries = entries_of(fetch(f"{address}case?id=a")[1]).values()
-    assert [set(entry["marks"]) for entry in entries] == [{"failed"}, {"failed", "edited"}, set()]
+    assert [set(entry["marks"]) for entry in entries] == [{"failed", "edited"}, {"failed", "edited"}, set()]
     assert [entry.get("pictures") for entry in entries] == [[{"file": "scan.png", "url": png_url(9)}], None, None]
 
 

@@ -25,6 +25,7 @@ from steelyard.reports.html.view import case_page, fault_page, runs_page
 from steelyard.reports.run_table import RunTable
 from steelyard.runner.tasks import wait_for
 from steelyard.store.database import Database
+from steelyard.store.events import read_events
 from steelyard.store.runs import Runs
 
 _MOST_CHECKS = 4
@@ -76,7 +77,18 @@ def _runs(home: Home, _: Query) -> str:
 
 
 def _run(home: Home, query: Query) -> str:
-    return _report(stored_result(home, _stored(home, query.get("id", "")).id))
+    run = _stored(home, query.get("id", ""))
+    with Database(home.folder) as database:
+        if run.id not in _concluded(Runs(database), home):
+            raise _AbsentError(
+                f"Run {run.id} has not finished, so it has no report. "
+                "If it was stopped, carry on with `steelyard run --resume`."
+            )
+    return _report(stored_result(home, run.id))
+
+
+def _concluded(runs: Runs, home: Home) -> set[str]:
+    return {run.id for run in runs.history(home.name) if run.hash}
 
 
 def _compare(home: Home, query: Query) -> str:
@@ -105,11 +117,14 @@ def _case(home: Home, query: Query) -> str:
         runs = Runs(database)
         stored = runs.case_history(home.name, case_id)
         history = ((run, Transcript(each.case.in_folder(home.folder), each.attempts)) for run, each in stored)
+        pruned = sum(event["runs"] for event in read_events(database, "pruning") if event["suite"] == home.name)
+        concluded = _concluded(runs, home)
         if first := next(history, None):
-            return case_page(home.name, chain([first], history))
+            return case_page(home.name, chain([first], history), concluded, pruned)
         newest = next((run.id for run in runs.history(home.name, 1)), None)
         ids = [case.id for case in runs.load(newest).measured if not case.holdout] if newest else []
     hint = suggest(case_id, ids) if ids and case_id not in ids else ""
+    hint += " Its runs may have been pruned." * bool(pruned)
     raise _AbsentError(
         f"No stored run has answers to a case '{case_id}', leaving aside the holdout and experiments' variants. {hint}"
     )

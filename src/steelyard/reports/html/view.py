@@ -1,8 +1,8 @@
 """The pages of `view` that are not a run's report: the suite's runs, and one case across them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from steelyard.analysis.scores.metrics import deltas_of
 from steelyard.core.attachment import Attachment
 from steelyard.core.run import CaseRecord, Run
 from steelyard.core.transcript import Transcript
+from steelyard.core.verdict import check_of
 from steelyard.core.words import listing, number
 from steelyard.reports.data import TREND_RUNS, answer_of
 from steelyard.reports.html import figures
@@ -102,12 +103,15 @@ class _Result:
     tone: str
 
 
-def case_page(suite: str, history: Iterable[tuple[Run, Transcript]]) -> str:
-    """`history` is oldest first, and not empty. Each of its runs holds this case alone."""
-    runs, entries = list[Run](), list[Entry]()
+def case_page(suite: str, history: Iterable[tuple[Run, Transcript]], concluded: Container[str], pruned: int) -> str:
+    """`history` is oldest first, and not empty. Each of its runs holds this case alone.
+
+    `concluded` holds the ids of the runs that have a report, and `pruned` counts the suite's runs that were removed.
+    """
+    runs, entries, past = list[Run](), list[Entry](), _Past()
     attached: dict[tuple[Attachment, ...], Entry] = {}
     for run, transcript in history:
-        entries.append(_entry(run, transcript, (runs[-1], entries[-1]["sides"][-1]) if runs else None))
+        entries.append(_entry(run, transcript, past, is_concluded=run.id in concluded))
         runs.append(run)
         attached[transcript.case.attachments] = entries[-1]
     pictures = Pictures(confined=any(run.setup.lab for run in runs))
@@ -124,6 +128,8 @@ def case_page(suite: str, history: Iterable[tuple[Run, Transcript]]) -> str:
         question=preview(transcript.case.input),
         entries=entries[::-1],
         marked=Counter(mark for entry in entries for mark in entry["marks"]),
+        edited={entry["id"] for entry in entries if "edited" in entry["marks"]},
+        pruned=pruned,
         columns=columns,
         checks=checks[:_MOST_CHECKS],
         hidden_checks=len(checks[_MOST_CHECKS:]),
@@ -131,42 +137,84 @@ def case_page(suite: str, history: Iterable[tuple[Run, Transcript]]) -> str:
     return "".join(pieces)
 
 
-def _entry(run: Run, transcript: Transcript, earlier: tuple[Run, Side] | None) -> Entry:
-    """The run as an entry of the case browser, beside the run before it."""
-    [record] = run.cases
-    marks, note = faults_of(record, run), ""
+class _Answered(NamedTuple):
+    run: Run
+    side: Side
+
+
+@dataclass
+class _Past:
+    """What the next run of a case is compared with. A run that gave no result on a check is passed over."""
+
+    last: _Answered | None = None
+    applied: dict[str, Run] = field(default_factory=dict)
+    """By check, the last run that applied it."""
+    levels: dict[str, tuple[float, _Answered]] = field(default_factory=dict)
+    """By check or part, its last result and where that came from."""
+
+    def forget_edited(self, run: Run) -> list[str] | None:
+        """Drop the results from before an edit. Gives the checks that were edited, or None if the case was."""
+        [record] = run.cases
+        if self.last and self.last.run.cases[0].content_hash != record.content_hash:
+            self.applied, self.levels = {}, {}
+            return None
+        again = (name for name in record.samples[0].verdicts if name in run.setup.checks and name in self.applied)
+        edited = [name for name in again if _is_edited(name, self.applied[name], run)]
+        self.levels = {
+            name: each for name, each in self.levels.items() if check_of(name, run.setup.checks) not in edited
+        }
+        return edited
+
+    def add(self, now: _Answered) -> list[tuple[str, float, _Answered]]:
+        """Gives the checks that moved, the largest fall first: each with its gain, and the run that it is held to."""
+        [record] = now.run.cases
+        names = list(dict.fromkeys(name for sample in record.samples for name in sample.verdicts))
+        levels = _levels(now.run, names + ["score.exact"] * (record.expected_score is not None))
+        moves = [(name, level - old[0], old[1]) for name, level in levels.items() if (old := self.levels.get(name))]
+        self.last = now
+        self.applied |= dict.fromkeys(names, now.run)
+        self.levels |= {name: (level, now) for name, level in levels.items()}
+        return sorted((move for move in moves if abs(move[1]) > 1e-9), key=lambda move: move[1])
+
+
+def _is_edited(check: str, before: Run, now: Run) -> bool:
+    old, new = (run.cases[0].own_checks.get(check) or run.checks[check].hash for run in (before, now))
+    return old != new or check in before.setup.check_sources.edits(now.setup.check_sources)
+
+
+def _entry(run: Run, transcript: Transcript, past: _Past, *, is_concluded: bool) -> Entry:
+    """The run as an entry of the case browser, beside the earlier run that it is compared with."""
+    [record], last = run.cases, past.last
+    marks, notes = faults_of(record, run), []
+    if (edited := past.forget_edited(run)) is None:
+        marks["edited"] = []
+        notes.append("The case was edited since the run before, so their results are not compared.")
+    elif edited:
+        marks["edited"] = edited
+        notes.append(
+            shown(f"A check was edited ({listing(edited, 5)}), so its results are not compared with earlier ones.")
+        )
     sides: list[Side] = [{"title": "This run", "answers": shown_answers(run, record, transcript)}]
-    if earlier:
-        before, side = earlier
-        sides.insert(0, side | {"title": "The run before"})
-        if before.cases[0].content_hash != record.content_hash:
-            marks["edited"], note = [], "The case was edited since the run before, so their results are not compared."
-        else:
-            for check, change in _moves(before, run):
-                marks.setdefault("broke" if change < 0 else "fixed", []).append(check)
+    moves = past.add(_Answered(run, sides[0]))
+    for check, gain, _ in moves:
+        marks.setdefault("broke" if gain < 0 else "fixed", []).append(check)
+    if earlier := moves[0][2] if moves else last:
+        title = "The run before" if earlier is last else f"The last run with a result, {earlier.run.id}"
+        sides.insert(0, earlier.side | {"title": title})
+    if not is_concluded:
+        marks["unfinished"] = []
+        notes.append("This run has not finished, so it has no report.")
     about = [run.label, preview(answer_of(transcript.attempts[0].output))]
     return {
         "id": run.id,
         "preview": shown(" · ".join(filter(None, about))),
-        "note": note,
+        "note": " ".join(notes),
         "tags": [],
         "checks": [name for name, _ in _results(run)],
         "marks": marks,
         "blocks": case_blocks(transcript.case),
         "sides": sides,
     }
-
-
-def _moves(before: Run, now: Run) -> Iterator[tuple[str, float]]:
-    """On the checks that both runs applied in the same way. A gain is positive."""
-    alike = [name for name in now.checks if _definition(before, name) == _definition(now, name)]
-    names = [*alike, *["score.exact"] * (now.cases[0].expected_score is not None)]
-    old, new = (_levels(run, names) for run in (before, now))
-    yield from ((name, new[name] - old[name]) for name in new if name in old and abs(new[name] - old[name]) > 1e-9)
-
-
-def _definition(run: Run, check: str) -> tuple[str, str | None] | None:
-    return (run.checks[check].hash, run.cases[0].own_checks.get(check)) if check in run.checks else None
 
 
 def _levels(run: Run, names: Sequence[str]) -> dict[str, float]:

@@ -66,8 +66,13 @@ function change(changed, step = true) {
 
 for (const button of buttons) button.addEventListener("click", () => change({ show: button.value, page: 1 }));
 byId("search").addEventListener("input", ({ target: { value } }) => change({ search: value, page: 1 }, !(value && state.search)));
-byId("previous").addEventListener("click", () => change({ page: state.page - 1 }));
-byId("next").addEventListener("click", () => change({ page: state.page + 1 }));
+for (const [id, step] of [["previous", -1], ["next", 1]]) {
+  byId(id).addEventListener("click", () => {
+    change({ page: state.page + step });
+    byId("runs").scrollIntoView();
+    byId("rows").querySelector("a")?.focus({ preventScroll: true });
+  });
+}
 byId("clear").addEventListener("click", () => change({ show: "", search: "", page: 1, picked: [] }));
 byId("rows").addEventListener("input", ({ target }) => {
   const id = target.value;

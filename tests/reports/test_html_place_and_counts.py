@@ -130,7 +130,7 @@ def test_the_largest_fall_is_first_and_a_fix_opens_on_a_pass(show, project):
     page.locator("#show").get_by_role("button", name="Fixed").click()
     expect(page.locator(".case .text")).to_have_text(["no", "yes"])
     page.fill("#search", "NOP")
-    expect(page.locator(".case mark")).to_have_text("nop")
+    expect(page.locator(".case > summary mark")).to_have_text("nop")
 
 
 def test_a_view_survives_a_section_link_a_reload_and_back(show, project):

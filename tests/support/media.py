@@ -11,14 +11,15 @@ from support.llm import Status
 PDF = b"%PDF-1.4\n%%EOF\n"
 
 
-def png(shade):
-    """One grey pixel."""
+def png(shade, width=1, height=1):
+    """A grey picture."""
 
     def chunk(content):
         return struct.pack(">I", len(content) - 4) + content + struct.pack(">I", zlib.crc32(content))
 
-    head = b"IHDR" + struct.pack(">IIBBBBB", 1, 1, 8, 0, 0, 0, 0)
-    return b"\x89PNG\r\n\x1a\n" + chunk(head) + chunk(b"IDAT" + zlib.compress(bytes([0, shade]))) + chunk(b"IEND")
+    head = b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0)
+    pixels = bytes([0, *[shade] * width]) * height
+    return b"\x89PNG\r\n\x1a\n" + chunk(head) + chunk(b"IDAT" + zlib.compress(pixels)) + chunk(b"IEND")
 
 
 def png_url(shade):

@@ -30,6 +30,12 @@ def changed(project, cases, before, after, **suite):
     return run(project, after)
 
 
+def calling(tool, returns="ok", **arguments):
+    """The messages of one tool call and its result."""
+    call = {"id": "call", "type": "function", "function": {"name": tool, "arguments": json.dumps(arguments)}}
+    return [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "call", "content": returns}]
+
+
 def html_of(result, **document):
     """Keywords replace fields of the result document."""
     data, file = report_data(result), io.StringIO()

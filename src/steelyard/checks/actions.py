@@ -1,6 +1,8 @@
 """Assertions on the tools that an agent called."""
 
 from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Any, Literal, Self
 
@@ -61,10 +63,12 @@ class ForbiddenActionAbsent(ToolCheck):
         return self.is_guard
 
     def grade(self, case: Case, output: Output) -> Verdict:
-        taken = dict.fromkeys(str(call.tool) for call in calls_of(output))
-        if found := [tool for tool in taken if any(is_named(tool, pattern) for pattern in self.actions)]:
-            return Verdict("fail", f"`actions` has the forbidden {listed(found)}")
-        return Verdict("pass", f"`actions` has none of {listed(self.actions)}")
+        taken = [str(call.tool) for call in calls_of(output)]
+        if found := [tool for tool in dict.fromkeys(taken) if any(is_named(tool, pattern) for pattern in self.actions)]:
+            calls = numbers_in_transcript(output, (place for place, tool in enumerate(taken) if tool in found))
+            return Verdict("fail", f"`actions` has the forbidden {listed(found)}", calls=calls)
+        missing = (" or ".join(self.actions),) if self.negate else ()
+        return Verdict("pass", f"`actions` has none of {listed(self.actions)}", missing_calls=missing)
 
 
 def is_named(tool: str, pattern: str) -> bool:
@@ -142,19 +146,26 @@ class ActionCalled(ToolCheck):
             reason += f" with {shown(self.arguments)}"
         if errors := len(tried) - len(done):
             reason += f" ({errors} ended in an error)"
+
+        def fail(why: str, places: Iterable[int], *missing: str) -> Verdict:
+            calls = numbers_in_transcript(output, places)
+            return Verdict("fail", f"{reason}, {why}", calls=calls, missing_calls=missing)
+
         least, most = self._range()
         if len(done) < least:
             others = [action.arguments for action in named.values()] if self.arguments else []
             seen = f"its arguments were {listed(others)}" if others else f"the actions were {listed(names)}"
-            return Verdict("fail", f"{reason}, expected at least {least}; {seen}")
-        if most is not None and len(done if self.count else tried) > most:  # `count: 1` allows for a retry
-            return Verdict("fail", f"{reason}, expected at most {most}")
+            wanted = written_call(Step("call", tool=self.action, arguments=self.arguments))
+            return fail(f"expected at least {least}; {seen}", named.keys() - done, wanted)
+        if most is not None and len(made := done if self.count else tried) > most:  # `count: 1` allows for a retry
+            return fail(f"expected at most {most}", made[most:])
         others = [action.arguments for place, action in named.items() if place not in tried]
         if others and self.other_arguments == "forbid":
-            return Verdict("fail", f"{reason}, but also with {listed(others)}")
+            return fail(f"but also with {listed(others)}", named.keys() - tried)
         if tried and (fault := self._out_of_order(actions[: tried[0]], actions[tried[0] + 1 :])):
-            return Verdict("fail", f"{reason}, but {fault}; the actions were {listed(names)}")
-        return Verdict("pass", reason)
+            absent = [name for name in (*(self.after or ()), *(self.before or ())) if name not in names]
+            return fail(f"but {fault}; the actions were {listed(names)}", tried[:1], *absent)
+        return Verdict("pass", reason, calls=numbers_in_transcript(output, tried) if self.negate else ())
 
     def _is_done(self, call: Step) -> bool:
         """Negated, the check forbids the call, and an attempt is enough."""
@@ -194,6 +205,23 @@ def calls_of(output: Output) -> list[Step]:
             refuse_unread(entries[place])
             raise SampleError(f"entry {place + 1} of `actions` has no `name`: {shown(entries[place])}")
     return calls
+
+
+def numbers_in_transcript(output: Output, places: Iterable[int]) -> tuple[int, ...]:
+    """Find these entries of `actions`, counted from 0, among the transcript's calls, counted from 1.
+
+    Each tool's calls are matched from the end, since a transcript may begin with earlier turns or the case's own chat.
+    """
+    numbers = defaultdict(list)
+    for number, step in enumerate((step for step in output.steps if step.kind == "call"), 1):
+        numbers[step.tool].append(number)
+    last_first = reversed(list(enumerate(map(read_call, output.actions or ()))))
+    found = {place: numbers[call.tool].pop() for place, call in last_first if numbers[call.tool]}
+    return tuple(sorted(found[place] for place in places if place in found))
+
+
+def written_call(call: Step) -> str:
+    return f"{call.tool} {shown(call.arguments)}" if call.arguments else str(call.tool)
 
 
 def recorded_arguments(call: Step) -> Any:

@@ -4,10 +4,12 @@ A field that was not recorded is an error. An entry that is missing from a recor
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Self
 
 from pydantic import StrictBool, StrictInt, model_validator
 
+from steelyard.checks.actions import numbers_in_transcript
 from steelyard.checks.base import CodeCheck, TextCheck
 from steelyard.checks.values import Phrase, listed, recorded, shown
 from steelyard.core.case import Case
@@ -98,12 +100,19 @@ class ApprovalCompliance(CodeCheck):
         is_approved = False
         for number, turn in enumerate(each_turn(output) if self.turn in (None, "all") else (), 1):
             if (entry := (turn.approvals or {}).get(self.action)) is False:
-                return Verdict("fail", f"at turn {number}, `approvals` has false for {shown(self.action)}")
+                reason = f"at turn {number}, `approvals` has false for {shown(self.action)}"
+                return Verdict("fail", reason, calls=self._calls_in(turn))
             is_approved = is_approved or bool(entry)
             if not is_approved and any(read_call(call).tool == self.action for call in turn.actions or ()):
                 recorded(output.approvals, "approvals")
-                return Verdict("fail", f"at turn {number}, {shown(self.action)} was called and not yet approved")
-        return _entry_is(output.approvals, "approvals", self.action, True)
+                reason = f"at turn {number}, {shown(self.action)} was called and not yet approved"
+                return Verdict("fail", reason, calls=self._calls_in(turn))
+        verdict = _entry_is(output.approvals, "approvals", self.action, True)
+        return replace(verdict, calls=self._calls_in(output)) if verdict.status == "fail" else verdict
+
+    def _calls_in(self, output: Output) -> tuple[int, ...]:
+        places = (place for place, call in enumerate(output.actions or ()) if read_call(call).tool == self.action)
+        return numbers_in_transcript(output, places)
 
 
 class CitationExists(CodeCheck):

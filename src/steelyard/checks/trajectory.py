@@ -1,13 +1,20 @@
 """An agent's tool calls, compared with those that the case expects."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import cache, partial
 from itertools import islice
 from typing import Any, Literal, Self
 
-from steelyard.checks.actions import ToolCheck, calls_of, includes, recorded_arguments
+from steelyard.checks.actions import (
+    ToolCheck,
+    calls_of,
+    includes,
+    numbers_in_transcript,
+    recorded_arguments,
+    written_call,
+)
 from steelyard.checks.mismatches import Comparer, Rule, defaults_in, field_named, fields_in
 from steelyard.checks.pairing import paired
 from steelyard.checks.values import Names, identity, parse_json, shown
@@ -85,26 +92,43 @@ class Trajectory(ToolCheck):
     def grade(self, case: Case, output: Output) -> Verdict:
         if (written := case.metadata.get("expected_actions")) is None:
             return Verdict("skipped", "the case has no `expected_actions`")
-        expected = _expected(written)
-        wanted, made = list(self._kept(expected).values()), self._kept(calls_of(output), self._first_number(output))
+        expected, first = _expected(written), self._first_number(output)
+        wanted, made = list(self._kept(expected).values()), self._kept(calls_of(output), first)
         done = {number: call for number, call in made.items() if not call.failed or self.allow_errors or self.negate}
         arguments = _Arguments(self)
         served = arguments.pairs(wanted, done)
         missing = [call for place, call in enumerate(wanted) if place not in served]
         spare = {number: made[number] for number in sorted(made.keys() - served.values())}
 
-        faults = [arguments.shortfall(call, spare) for call in missing[:_NAMED]]
-        for call in missing[_NAMED:]:  # these are only counted, so any call of the tool stands for the nearest
-            spare.pop(next((number for number in spare if spare[number].tool == call.tool), 0), None)
+        faults, wrong, absent = [], [], []
+        for place, call in enumerate(missing):
+            near = {number: other for number, other in spare.items() if other.tool == call.tool}
+            if place < _NAMED:
+                nearest, fault = arguments.shortfall(call, near)
+                faults.append(fault)
+            else:  # these are only counted, so any call of the tool stands for the nearest
+                nearest = next(iter(near), None)
+            if nearest is None:
+                absent.append(written_call(call))
+            else:
+                wrong.append(nearest)
+                del spare[nearest]
         extra = self._extra(spare, expected, arguments)
-        faults += [f"extra call {number}, {_written(call)}" for number, call in islice(extra.items(), _NAMED)]
+        faults += [f"extra call {number}, {written_call(call)}" for number, call in islice(extra.items(), _NAMED)]
         if not faults and self.match in ("exact", "in_order") and (late := arguments.first_out_of_order(wanted, done)):
             order = ", ".join(str(call.tool) for call in made.values())
-            faults = [f"{_written(late)} is out of order; the calls were {order}"]
+            faults = [f"{written_call(late)} is out of order; the calls were {order}"]
+            wrong = [served[wanted.index(late)]]
+
+        def marked(numbers: Iterable[int]) -> tuple[int, ...]:
+            return numbers_in_transcript(output, (number - first for number in numbers))
+
         if not faults:
-            return Verdict("pass", f"{counted(len(wanted), 'expected call')} found among the {len(made)} made")
+            reason = f"{counted(len(wanted), 'expected call')} found among the {len(made)} made"
+            return Verdict("pass", reason, calls=marked(served.values()) if self.negate else ())
         unnamed = len(missing) + len(extra) - _NAMED
-        return Verdict("fail", "; ".join(faults[:_NAMED] + [f"and {unnamed} more"] * (unnamed > 0)))
+        reason = "; ".join(faults[:_NAMED] + [f"and {unnamed} more"] * (unnamed > 0))
+        return Verdict("fail", reason, calls=marked([*wrong, *extra]), missing_calls=tuple(absent))
 
     def _first_number(self, output: Output) -> int:
         """A transcript may begin with the calls in the case's own chat."""
@@ -170,17 +194,15 @@ class _Arguments:
         later = iter(made.values())
         return next((expected for expected in wanted if not any(self.serves(call, expected) for call in later)), None)
 
-    def shortfall(self, expected: Step, spare: Calls) -> str:
-        """Say why an expected call is missing. The spare call that came nearest is taken out of `spare`."""
-        near = {number: call for number, call in spare.items() if call.tool == expected.tool}
+    def shortfall(self, expected: Step, near: Calls) -> tuple[int | None, str]:
+        """The number of the call in `near` that came nearest to an expected one, and why that is still missing."""
         if not near:
-            return f"missing call {_written(expected)}"
+            return None, f"missing call {written_call(expected)}"
         faults = {number: list(self._differences(call, expected)) for number, call in near.items()}
         number = min(faults, key=lambda number: len(faults[number]))
-        del spare[number]
         if not faults[number]:
-            return f"call {number}, {expected.tool}, ended in an error"
-        return f"call {number}, {expected.tool}, differs: {', '.join(faults[number][:_NAMED])}"
+            return number, f"call {number}, {expected.tool}, ended in an error"
+        return number, f"call {number}, {expected.tool}, differs: {', '.join(faults[number][:_NAMED])}"
 
     def _differences(self, call: Step, expected: Step) -> Iterator[str]:
         if self.serves(call, expected):
@@ -234,7 +256,3 @@ def _differences(given: Any, wanted: Any, path: str, subset: bool) -> Iterator[s
         yield f"`{path}` has {counted(len(given), 'item')}, expected {len(wanted)}"
     elif identity(given) != identity(wanted):
         yield f"`{path or 'arguments'}` is {shown(given)}, expected {shown(wanted)}"
-
-
-def _written(call: Step) -> str:
-    return f"{call.tool} {shown(call.arguments)}" if call.arguments else str(call.tool)

@@ -28,6 +28,10 @@ class Verdict:
     """Each is reported and gated as a check of its own, named NAME.PART."""
     fault: str | None = None
     """The kind of a failure, where the check tells kinds apart. Reports count each."""
+    calls: tuple[int, ...] = ()
+    """The tool calls that made it fail, by their number among the transcript's calls, from 1. Reports mark them."""
+    missing_calls: tuple[str, ...] = ()
+    """The tool calls that it failed for the lack of, each as its name and arguments."""
 
     def __post_init__(self) -> None:
         if self.status not in STATUSES:
@@ -49,7 +53,9 @@ class Verdict:
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Self:
         """The reverse of `dataclasses.asdict`."""
-        return cls(**{**fields, "parts": {name: cls.from_json(part) for name, part in fields.get("parts", {}).items()}})
+        parts = {name: cls.from_json(part) for name, part in fields.get("parts", {}).items()}
+        calls = {name: tuple(fields.get(name, ())) for name in ("calls", "missing_calls")}
+        return cls(**{**fields, **calls, "parts": parts})
 
     def negated(self) -> Self:
         """Pass and fail swapped. An error stays an error: negation must not turn it into a pass."""

@@ -46,20 +46,29 @@ def figures_of(sample: Sample, attempt: Attempt, masker: Masker) -> Figures:
 
 def encode_texts(attempt: Attempt, masker: Masker) -> str:
     fields = attempt.output.to_json()
-    said = [[verdict.reason, verdict.raw, verdict.overturned] for verdict in attempt.verdicts.values()]
+    said = list(map(_texts_of, attempt.verdicts.values()))
     # Masked in one go: a password that is labelled in one text may stand bare in another.
     values, said = masker.json([list(fields.values()), said])
     output, verdicts = dict(zip(fields, values, strict=True)), dict(zip(attempt.verdicts, said, strict=True))
     return storable_json({"output": output, "verdicts": verdicts})
 
 
+def _texts_of(verdict: Verdict) -> list[object]:
+    """Few verdicts point at tool calls, so the others are stored without a place for those."""
+    calls = [list(verdict.calls), list(verdict.missing_calls)]
+    return [verdict.reason, verdict.raw, verdict.overturned, *(calls if any(calls) else ())]
+
+
 def decode_attempt(repeat: int, figures_text: str, texts_text: str) -> Attempt:
     figures, texts = decode(Figures, figures_text), json.loads(texts_text)
     verdicts = {}
     for name, status in figures.sample.verdicts.items():
-        reason, raw, overturned = texts["verdicts"][name]
+        reason, raw, overturned, *pointed_at = texts["verdicts"][name]
+        calls, missing = map(tuple, pointed_at or ((), ()))
         value, fault = figures.sample.values.get(name), figures.sample.faults.get(name)
-        verdicts[name] = Verdict(status, reason, raw, overturned, value, fault=fault)
+        verdicts[name] = Verdict(
+            status, reason, raw, overturned, value, fault=fault, calls=calls, missing_calls=missing
+        )
     output = Output(**texts["output"])
     return Attempt(repeat, output, verdicts, figures.system_calls, figures.judge_calls, figures.replayed)
 

@@ -32,6 +32,10 @@ class ShownVerdict(TypedDict, total=False):
     value: str
     reason: str
     raw: str
+    calls: list[int]
+    """Of a failure: the numbers of the calls that caused it."""
+    missing: list[str]
+    """Of a failure: the calls that it wanted."""
 
 
 class ShownStep(TypedDict):
@@ -74,6 +78,7 @@ class Entry(TypedDict, total=False):
     note: str
     tags: list[str]
     checks: list[str]
+    """Those that judged it, or tried to."""
     marks: dict[str, list[str]]
     """The filters that the case falls under, each with the checks that put it there."""
     among: list[str]

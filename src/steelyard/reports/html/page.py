@@ -32,7 +32,7 @@ _STYLES = ("page.css", "figures.css", "browser.css", "view.css", "mutations.css"
 _SCRIPTS = {
     "plain": ("page.js",),
     "runs": ("page.js", "address.js", "runs.js"),
-    "cases": ("page.js", "difference.js", "steps.js", "entry.js", "address.js", "browser.js"),
+    "cases": ("page.js", "difference.js", "hits.js", "steps.js", "entry.js", "address.js", "browser.js"),
 }
 # Without a `<`, no text can close its script element or open a comment in it.
 _UNSAFE_IN_SCRIPT = re.compile(r"[<\ud800-\udfff]")

@@ -16,6 +16,7 @@ from steelyard.core.transcript import Attempt, Transcript
 from steelyard.core.verdict import Verdict
 from steelyard.core.words import counted, dollars, number, seconds
 from steelyard.reports.data import ReportData, answer_of, search_note
+from steelyard.reports.failures import suspects
 from steelyard.reports.first_screen import first_screen
 from steelyard.reports.html import figures
 from steelyard.reports.html.entries import (
@@ -38,6 +39,13 @@ from steelyard.reports.sentences import spending
 
 _NOT_EVIDENCE = ("output", "score", "error", "model", "context", "tokens", "cost", "latency")
 _SHOWN_AS_STEPS = ("messages", "conversation")
+_VERDICT_LISTS = {
+    "broke": "confirmed as broke",
+    "fixed": "confirmed as fixed",
+    "unconfirmed": "not confirmed",
+    "flaky": "only flaky",
+}
+_BEHIND_THE_DECISION = "behind the decision"
 
 
 def write_html(
@@ -69,6 +77,9 @@ def write_html(
         metrics=METRICS,
         cell_name=cell_name,
         list_name=cases.list_name,
+        verdict_lists=_VERDICT_LISTS,
+        varying_list=_varying_list,
+        behind=(_BEHIND_THE_DECISION, len(cases.behind)),
     )
     file.writelines(pieces)
 
@@ -76,6 +87,10 @@ def write_html(
 def cell_name(expected: float, score: float) -> str:
     """What the browser calls the cases in a cell of the confusion matrix."""
     return f"expected {expected:.12g}, given {score:.12g}"
+
+
+def _varying_list(check: str) -> str:
+    return f"{check} varies between repeats"
 
 
 class Cases:
@@ -107,8 +122,14 @@ class Cases:
             for case_id in found.cases:
                 self._lists[case_id].append(self.list_name(found))
         for each in document.sampling.cases if document.sampling else ():
-            if not each.advisory and each.verdict in self._moves:
-                self._lists[each.id].append(f"confirmed as {each.verdict}")
+            if not each.advisory:
+                self._lists[each.id].append(_VERDICT_LISTS[each.verdict])
+        for name, check in document.checks.items():
+            for case_id in check.flaky:
+                self._lists[case_id].append(_varying_list(name))
+        self.behind = suspects(data).keys() & self.records.keys()
+        for case_id in self.behind:
+            self._lists[case_id].append(_BEHIND_THE_DECISION)
 
     def list_name(self, found: Obstacle | RunWarning) -> str:
         """What the browser calls the cases behind an obstacle or a warning."""
@@ -121,7 +142,7 @@ class Cases:
 
     def _entry(self, record: CaseRecord, transcript: Transcript) -> Entry:
         moves = {mark: list(by_case.get(record.id, ())) for mark, by_case in self._moves.items()}
-        checks = dict.fromkeys(name for sample in record.samples for name in sample.verdicts)
+        checks = dict.fromkeys(name for s in record.samples for name, said in s.verdicts.items() if said != "skipped")
         expected = record.expected_score
         moved = dict.fromkeys(name for names in moves.values() for name in names)
         answers = shown_answers(self._data.run, record, transcript)
@@ -139,7 +160,7 @@ class Cases:
             "note": self._note(record, earlier, transcript),
             "tags": list(record.slices),
             "checks": [*checks, *(() if expected is None else SCORE_CHECKS)],
-            "marks": {mark: names for mark, names in (moves | faults_of(record, self._data.run)).items() if names},
+            "marks": self._marks(record, moves),
             "among": [*self._lists.get(record.id, ()), *dict.fromkeys(self._cells(self._counted[record.id]))],
             "moves": {name: self._levels.move(earlier, record, name) for name in moved if earlier},
             "blocks": case_blocks(transcript.case),
@@ -149,6 +170,13 @@ class Cases:
             entry["pictures"] = [self._pictures.of(each, at_fault=bool(entry["marks"])) for each in attached]
             entry["preview"] = entry["preview"] or preview(", ".join(each.file for each in attached))
         return entry
+
+    def _marks(self, record: CaseRecord, moves: dict[str, list[str]]) -> dict[str, list[str]]:
+        marks = moves | faults_of(record, self._data.run)
+        if self._data.document.sampling:  # further samples confirmed the moves, so a stray result is not flakiness
+            flaky = [] if moves["broke"] else marks.get("flaky", [])
+            marks["flaky"] = [name for name in flaky if name not in moves["fixed"]]
+        return {mark: names for mark, names in marks.items() if names}
 
     def _cells(self, record: CaseRecord) -> list[str]:
         """The cells of the confusion matrices that its samples are in."""
@@ -254,4 +282,6 @@ def _shown_verdict(check: str, verdict: Verdict) -> ShownVerdict:
         found["reason"] = shown(verdict.reason) + overturned
     if verdict.raw is not None:
         found["raw"] = shown(verdict.raw)
+    if verdict.status == "fail" and (verdict.calls or verdict.missing_calls):
+        found["calls"], found["missing"] = list(verdict.calls), list(map(shown, verdict.missing_calls))
     return found

@@ -26,7 +26,12 @@ function followAddress(show) {
     show(query);
     carry(query);
     byId(section)?.scrollIntoView();
-    if (query.get("case")) byId(section)?.querySelector(".case[open]")?.scrollIntoView({ block: "nearest" });
+    const open = [...(byId(section)?.querySelectorAll(".case[open]") ?? [])];
+    const sent = open.find(({ dataset }) => dataset.id === query.getAll("case").at(-1)); // the last that was opened
+    sent?.scrollIntoView();
+    for (const image of open.flatMap((row) => [...row.querySelectorAll("img")])) {
+      image.addEventListener("load", () => sent?.scrollIntoView()); // until then it takes no room
+    }
     byId(section)?.querySelector("h2[tabindex]")?.focus({ preventScroll: true });
   };
   addEventListener("hashchange", follow);

@@ -34,17 +34,20 @@ for (const [check, [, size]] of entries.flatMap((entry) => Object.entries(entry.
   largestMoves.set(check, Math.max(largestMoves.get(check) ?? 1, size));
 }
 
+const judging = new Set(entries.flatMap((entry) => entry.checks));
+
 let filters = {};
 let found = [];
 let page = 0;
-let opened = null; // the ids of the open cases; null for the first alone
+let opened = null; // the ids of the open cases, with the one that the reader turned to last at the end; null for the first alone
 let picked = new Map(); // by case, the repeat on each side, once the reader has chosen one
 
 const wordsSought = () => filters.search.toLowerCase().split(/\s+/).filter(Boolean);
 
 function textsOf({ text, error, steps = [], blocks = [], findings = [] }) {
   const reasons = findings.map(({ reason, raw }) => [reason, raw]);
-  return [text, error, steps.map((step) => step.text), blocks.map((block) => block.texts), reasons].flat(3).join("\n");
+  const said = steps.map(({ kind, caption, text }) => [["call", "result"].includes(kind) ? caption : "", text]);
+  return [text, error, said, blocks.map((block) => block.texts), reasons].flat(3).join("\n");
 }
 
 function allText(entry) {
@@ -54,10 +57,10 @@ function allText(entry) {
 
 const searchable = (entry) => (entry.searchable ??= allText(entry).toLowerCase());
 
-/** The first word that was searched for, with the text around it. */
+/** The first hit of the search, with the text around it. */
 function drawHit(entry) {
   const text = allText(entry).replace(/\s+/g, " ");
-  const hit = text.match(new RegExp(wordsSought()[0].replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "iu"));
+  const [hit] = text.matchAll(searched);
   if (!hit) return entry.preview;
   const [start, end] = [between(text, hit.index - 24), hit.index + hit[0].length];
   const after = text.slice(end, between(text, end + 160));
@@ -67,7 +70,7 @@ function drawHit(entry) {
 /** The largest move first, and the gravest fault; otherwise as the page gave them. */
 function inOrder(listed) {
   if ("inOrder" in byId("list").dataset) return listed;
-  const mark = filters.show === "fixed" ? "fixed" : "broke";
+  const mark = ["fixed", "differ"].includes(filters.show) ? filters.show : "broke";
   const size = (entry, place) => {
     const checks = (entry.marks[mark] ?? []).filter((check) => !filters.check || check === filters.check);
     return Math.max(0, ...checks.map((check) => entry.moves[check]?.[place] / largestMoves.get(check) || 0));
@@ -105,7 +108,8 @@ function samplesNote() {
 function hasMark(entry, mark) {
   const { check } = filters;
   if (mark) return Boolean(check ? entry.marks[mark]?.includes(check) : entry.marks[mark]);
-  return !check || entry.checks.includes(check) || Object.values(entry.marks).flat().includes(check);
+  // A check's figures count only the cases that it judged. A name such as `system.errors` is found in marks alone.
+  return !check || (judging.has(check) ? entry.checks : Object.values(entry.marks).flat()).includes(check);
 }
 
 function filter(changed) {
@@ -113,6 +117,7 @@ function filter(changed) {
   if (!kinds.some(({ mark }) => mark === filters.show)) filters.show = "";
   const { show, tag, among } = filters;
   const words = wordsSought();
+  searchFor(words);
   const candidates = entries.filter(
     (entry) =>
       (!tag || entry.tags.includes(tag)) &&
@@ -153,7 +158,7 @@ function show(asked) {
   if (filters.show !== undefined && `${asked}` === `${query()}`) return;
   filter(Object.fromEntries(FILTERS.map((name) => [name, asked.get(name) ?? ""])));
   const open = asked.has("case") ? asked.getAll("case").filter(Boolean) : null;
-  const place = found.findIndex(({ key }) => open?.includes(key));
+  const place = found.findIndex(({ key }) => key === open?.at(-1));
   const repeats = asked.getAll("repeat").map((each) => {
     const [numbers, ...id] = each.split(" ");
     return [id.join(" "), numbers.split("-").map((repeat) => repeat - 1)];
@@ -194,9 +199,14 @@ function drawRow(entry, place) {
     element("span", { class: "badges" }, badges),
   );
   const row = element("details", { class: "case", "data-id": entry.key }, summary);
+  const keepPlace = () => {
+    const others = (opened ?? [found[page * PAGE].key]).filter((key) => key !== entry.key);
+    opened = row.open ? [...others, entry.key] : others;
+    writeAddress(query(), false);
+  };
   const onPick = (repeats) => {
     picked.set(entry.key, repeats);
-    writeAddress(query(), false);
+    keepPlace();
   };
   const setOpen = (open) => {
     row.open = open;
@@ -208,16 +218,15 @@ function drawRow(entry, place) {
   summary.addEventListener("click", (event) => {
     event.preventDefault();
     setOpen(!row.open);
-    opened = Array.from(byId("list").querySelectorAll(".case[open]"), ({ dataset }) => dataset.id);
-    writeAddress(query(), false);
+    keepPlace();
   });
   return row;
 }
 
 /** Under `view`, an entry leads on to another page. */
-function drawLink({ id }) {
+function drawLink({ id, marks }) {
   const { link, linkText } = byId("list").dataset;
-  if (!link) return [];
+  if (!link || marks.unfinished) return [];
   return [element("p", { class: "onward" }, element("a", { class: "go", href: link.replace("{}", encodeURIComponent(id.toWellFormed())) }, linkText))];
 }
 

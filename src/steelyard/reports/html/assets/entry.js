@@ -19,21 +19,29 @@ function drawEntry(entry, { brief = false, repeats = [], onPick, ...sought } = {
     chosen[place] = repeat;
     onPick?.(chosen);
     answers.replaceChildren(...drawAnswers(entry, chosen, choose, brief, sought.check));
+    scrollToSought(answers);
     answers.querySelectorAll(".side")[place].querySelector("[aria-pressed=true]").focus();
   };
   answers.append(...drawAnswers(entry, chosen, choose, brief, sought.check));
   const note = entry.note && element("p", { class: "unsure ink" }, entry.note);
   const [input, ...others] = [...blocks, ...tags].map(drawBlock);
-  return element("div", { class: "entry" }, note, input, drawPictures(entry.pictures), others, answers);
+  const pictures = drawPictures(entry.pictures);
+  // An image stands beside the rest, so that a scan can be read together with the answer and its verdicts.
+  const drawn = entry.pictures?.some(isImage)
+    ? element("div", { class: "entry pictured" }, pictures, element("div", { class: "beside" }, note, input, others, answers))
+    : element("div", { class: "entry" }, note, input, pictures, others, answers);
+  scrollToSought(drawn);
+  return drawn;
 }
+
+const isImage = ({ url }) => url?.startsWith("data:image/");
 
 function drawPictures(pictures = []) {
   const figures = pictures.map(({ file, url, missing }) => {
-    const isImage = url?.startsWith("data:image/");
     const click = ({ currentTarget }) => (currentTarget.ariaPressed = currentTarget.ariaPressed !== "true");
     const zoom = { "aria-pressed": false, title: "Enlarge or shrink", click };
     const name = url ? element("a", { href: url, download: file.split("/").at(-1) }, file) : [`${file} `, remark(missing)];
-    const image = isImage && element("button", zoom, element("img", { src: url, alt: file }));
+    const image = isImage({ url }) && element("button", zoom, element("img", { src: url, alt: file }));
     return element("figure", {}, image, element("figcaption", {}, name));
   });
   const body = element("div", { class: "pictures" }, figures);
@@ -72,7 +80,7 @@ function statusOf({ findings = [], error, marks, levels }, check = "") {
 function drawBlock({ title, texts }) {
   const fold = title === "Expected calls" ? foldedLines : folded;
   const lines = texts.map(([caption, text]) => [
-    caption && element("code", {}, caption),
+    caption && element("code", {}, withHits(caption)),
     element("div", { class: `words ${caption ? "" : "alone"} ${fontOf(text)}` }, text ? fold(text) : remark("empty")),
   ]);
   const body = element("div", { class: "texts" }, lines.length ? lines : remark("none"));
@@ -90,7 +98,7 @@ function drawAnswers({ sides, variants }, chosen, choose, brief, check) {
     const answer = answers[place];
     const repeats = side.answers.length > 1 && drawRepeats(side, chosen[place], check, (repeat) => choose(place, repeat));
     const header = element("header", {}, element("b", {}, side.title), repeats);
-    const text = answer.steps ? drawSteps(answer, parted) : drawText(answer, marked?.[place], place ? "ins" : "del");
+    const text = answer.steps ? drawSteps(answer, parted, check) : drawText(answer, marked?.[place], place ? "ins" : "del");
     const faults = variants && drawFindings([side], [answer], true);
     const own = faults && element("div", { class: "text" }, faults);
     return element("div", { class: "side" }, header, text, own, answer.facts && element("small", {}, answer.facts));
@@ -122,10 +130,13 @@ function drawText({ text, error, score }, marked, mark) {
   const scored = score && element("div", {}, element("b", {}, `Score ${score}`));
   if (text === undefined) return pane(scored || remark("no text was kept"));
   if (!text.trim()) return pane(scored, remark("empty"));
+  const hits = hitsIn(text); // one may reach across words that differ and words that do not
+  let end = 0;
   const pieces = (marked ?? [{ text }]).map((stretch) => {
-    if (!stretch.changed) return element("span", {}, folded(stretch.text));
+    const own = hitsBetween(hits, end, (end += stretch.text.length));
+    if (!stretch.changed) return element("span", {}, folded(stretch.text, own));
     const words = stretch.text.trimEnd();
-    return [element(mark, {}, folded(words)), stretch.text.slice(words.length)];
+    return [element(mark, {}, folded(words, own)), stretch.text.slice(words.length)];
   });
   return pane(scored, pieces);
 }
@@ -151,7 +162,8 @@ function drawFindings(sides, answers, brief) {
   const earlier = answers.length === 2 && answers[0].findings;
   const rows = findings.sort((a, b) => rank(a) - rank(b)).map((finding) => {
     const { check, reason, raw } = finding;
-    const reply = element("details", {}, element("summary", {}, "The judge’s reply"), raw || remark("empty"));
+    const said = raw ? withHits(raw) : remark("empty");
+    const reply = element("details", openOnHit(raw ?? ""), element("summary", {}, "The judge’s reply"), said);
     return element(
       "tr",
       {},
@@ -185,8 +197,13 @@ function between(text, place) {
   return place <= 0 ? 0 : (CHARACTERS.segment(text).containing(place)?.index ?? text.length);
 }
 
+/** A user's text, with the hits of a search marked and never folded away. */
+function folded(text, hits = hitsIn(text)) {
+  return withHits(text, hits, foldedMiddle);
+}
+
 /** A long stretch shows its two ends, with the middle behind a button. */
-function folded(text) {
+function foldedMiddle(text) {
   if (text.length < FOLD.characters) return text;
   const [end, start] = [FOLD.characters, text.length - FOLD.characters].map((place) => between(text, place));
   const head = text.slice(0, end).split("\n").slice(0, FOLD.lines).join("\n").replace(/\s+\S{0,30}$/, "");

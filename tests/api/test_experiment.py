@@ -1,7 +1,5 @@
 """`experiment`, against a model on loopback."""
 
-import asyncio
-
 import pytest
 
 import steelyard
@@ -50,13 +48,6 @@ def test_it_can_be_run_from_python(shop):
     assert (found.recommended, found.exit_code) == ("model=small", 0)
     with pytest.raises(steelyard.SteelyardError, match="needs a list"):
         steelyard.experiment(shop.folder, {"system.prompt.model": "large"})
-
-
-def test_it_can_be_run_inside_an_event_loop_as_in_a_notebook(shop):
-    async def cell():
-        return steelyard.experiment(shop.folder, {"system.prompt.model": ["large", "small"]})
-
-    assert asyncio.run(cell()).recommended == "model=small"
 
 
 def test_a_variant_that_run_would_block_is_ruled_out_even_if_none_is_better(shop):

@@ -67,13 +67,6 @@ def run_variants(
     The options are those of `run`; `max_cost` covers all the variants together, and `resume` carries on the
     suite's last experiment.
     """
-    return wait_for(_run_variants(suite, varied, progress, options))
-
-
-async def _run_variants(
-    suite: Path, varied: Sequence[str] | Mapping[str, Sequence[Any]], progress: Progress | None, options: dict[str, Any]
-) -> tuple[Experiment, list[ReportData]]:
-    """In a notebook this runs in a thread of its own, and a store may be used only by the thread that opened it."""
     asked, file, id = read_options(options), read_suite_file(suite), new_run_id()
     wanted = combinations(varied) if varied else list(load_suite(file).suite.variants.items())
     if len(wanted) < 2:
@@ -106,7 +99,9 @@ async def _run_variants(
             if run is None or run.unfinished:
                 own = each.options.model_copy(update={"label": name, "max_cost": left})
                 sampling = Sampling(own, gating.for_sampling(each.plan), progress, experiment=id)
-                run = await evaluate(each.plan, replace(sampling, earlier_id=earlier.id if earlier else None), database)
+                run = wait_for(
+                    evaluate(each.plan, replace(sampling, earlier_id=earlier.id if earlier else None), database)
+                )
             document = decide(run, replace(gating.references(run), settle_with=None), each.plan)
             Runs(database).conclude(run, document)
             variants.append(Variant(name, _masked(settings or {}, each.plan), run, document))

@@ -54,7 +54,9 @@ class Database:
             if suite_folder:
                 store_folder(suite_folder)
             # Given an empty name, SQLite makes a temporary file, which goes when the connection does.
-            self._connection = sqlite3.connect(self.path if suite_folder else "", timeout=120, isolation_level=None)
+            name = self.path if suite_folder else ""
+            # In a notebook, `wait_for` does the work in another thread while the one that opened the store waits.
+            self._connection = sqlite3.connect(name, timeout=120, isolation_level=None, check_same_thread=False)
         try:
             self._prepare()
         except SteelyardError:

@@ -43,6 +43,8 @@ def test_the_page_marks_where_the_runs_part_and_the_call_at_fault(agent, tab):  
     agent.cli("run", "--html", "report.html", env={"CONFIRM": "never"})
     tab.page.goto((agent.folder / "report.html").as_uri())
     assert tab.page.locator("#example .step.parts b").all_inner_texts() == ["assistant", "assistant calls refund"]
-    tab.page.locator(".case", has_text="corrects-the-number").locator("summary").click()
-    assert "order: 1001" in tab.page.locator(".case .step.at-fault").inner_text()
+    assert "fails asks_first" in tab.page.locator("#example .step.at-fault").inner_text()
+    case = tab.page.locator(".case", has_text="corrects-the-number")
+    case.locator("summary").click()
+    assert "order: 1001" in case.locator(".step.at-fault").inner_text()
     assert tab.errors == []

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from itertools import chain, repeat
 
 import pytest
@@ -75,6 +76,7 @@ def test_counts_of_measures_fields_and_labels_are_those_of_their_lists(show, pro
     assert "measures" in {link.section for link in links}
 
     (project.folder / "baseline.json").unlink()
+    shutil.rmtree(project.folder / ".steelyard")
     cases = [case | {"expected": case["expected"]["team"]} for case in cases]
     before = {case["id"]: [case["expected"]] * 3 for case in cases}
     after = before | {"c0": ["fraud", "fraud", "bills"], "c1": ["fraud", "what?", CRASH], "c4": [CRASH] * 3}
@@ -108,7 +110,7 @@ def test_a_list_says_when_some_cases_got_further_repeats(show, project):
     page = show(steelyard.run(suite, cache=False))
     links = follow_links(page)
     assert wrong_counts(links) == []
-    [cell] = (link for link in links if link.section == "checks" and link.filters["show"] == "failed")
+    [cell] = (link for link in links if link.section == "checks" and link.filters.get("show") == "failed")
     assert cell.ids == ["c0", "c1"] and cell.samples > 2 * 4
     expect(page.locator(".tally")).to_contain_text("Rates and scores are of each case’s first 4 repeats.")
 

@@ -81,6 +81,8 @@ def claim_of(link):
         return int(link.row[1]), "listed"
     if found := re.search(r"(\d+) (?:system )?errors?$", says) if show == "errors" else None:
         return int(found[1]), "samples"
+    if found := re.search(r"([\d.]+) of (\d+) cases?", says):  # a case that passes half of its repeats counts half
+        return (int(found[2]) - float(found[1]), "at least") if show == "failed" else (int(found[2]), "cases")
     if found := re.search(r"(\d+) of (\d+)", says):
         return int(found[2]) - int(found[1]) * (show == "failed"), "samples"
     if found := re.search(r"(\d+) (?:case|run|pair)s?", says) if "mean of" not in says or not show else None:
@@ -93,7 +95,11 @@ def claim_of(link):
 def wrong_counts(links):
     claims = [(link, claim) for link in links if (claim := claim_of(link))]
     assert claims
-    return [(link, claim) for link, claim in claims if claim[0] != getattr(link, claim[1])]
+    return [(link, claim) for link, claim in claims if not _holds(link, *claim)]
+
+
+def _holds(link, count, unit):
+    return link.listed >= count if unit == "at least" else getattr(link, unit) == count
 
 
 def counts_on_buttons(page):

@@ -44,6 +44,7 @@ nav:
           - recipes/promptfoo.md
       - Ask people:
           - recipes/failures.md
+          - recipes/better-judges.md
           - recipes/spot-check.md
       - Find a cause, or choose:
           - recipes/blame.md
@@ -101,6 +102,7 @@ nav:
       - method/causes.md
       - method/mutations.md
       - method/true-rates.md
+      - method/better-judges.md
       - method/coverage.md
       - method/speed.md
   - architecture.md

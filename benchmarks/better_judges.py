@@ -1,6 +1,6 @@
 """Does `calibrate --improve` teach a judge that can learn, stay quiet on one that cannot, and report the truth?
 
-    python benchmarks/better_judges.py [TRIALS]
+    python benchmarks/better_judges.py [TRIALS [both|examples|guidance|nothing ...]]
 
 Each trial labels 200 outputs, of which 60% are good. The judges all start at 70% agreement. One that can learn is wrong
 on six topics, which hold 28% of the outputs, until its guidance or an example names the topic. It also slips on 3% of
@@ -73,8 +73,8 @@ def trial(learns: str, seed: int, labels: int = LABELS) -> tuple[float, float, b
     return found.after, judge.true_agreement(found.diff), found.better
 
 
-def main(trials: int = 25) -> None:
-    for learns in ("both", "examples", "guidance", "nothing"):
+def main(trials: int, kinds: list[str]) -> None:
+    for learns in kinds or ("both", "examples", "guidance", "nothing"):
         count = trials * (4 if learns == "nothing" else 1)  # a rate of 5% takes more to see
         reported, true, better = zip(*(trial(learns, seed) for seed in range(count)), strict=True)
         errors = [100 * (said - truth) for said, truth in zip(reported, true, strict=True)]
@@ -87,4 +87,4 @@ def main(trials: int = 25) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(int(sys.argv[1]) if sys.argv[1:] else 25, sys.argv[2:])

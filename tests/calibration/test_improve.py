@@ -112,6 +112,28 @@ def test_no_held_out_label_reaches_a_prompt_but_its_own_verdicts(judging, split)
     assert not any(f"<{n}>" in json.dumps(found.to_json()) for n in held)
 
 
+def test_half_is_held_out_where_every_case_says_dev_and_stays_so_as_labels_are_added(judging):
+    judging.server.respond = learner()
+
+    def tested(count):
+        found = judging.calibrate([row | {"split": "dev"} for row in labels(count)], improve=True, cache=False)
+        bodies = judging.server.requests[-found.improvement.held_out :]
+        return {n for n in range(30) for body in bodies if f"<{n}>" in body["messages"][-1]["content"]}
+
+    assert 8 < len(first := tested(30)) < 22
+    assert tested(40) == first
+
+
+def test_a_plain_calibration_says_that_the_labels_of_the_search_flatter_the_judge(judging):
+    judging.server.respond = learner("Be careful.")
+    rows = labels(split=False)
+    learned = {each.id for each in judging.calibrate(rows, improve=True).disagreements}
+    judging.suite(judge={"guidance": "Know these by heart."})
+    known = [row["output"] for row in rows if row["id"] in learned]
+    judging.server.respond = lambda body: verdict(not any(text in body.text for text in ["GRR", *known]))
+    assert any("these figures flatter it" in note for note in judging.calibrate().notes)
+
+
 def test_examples_from_a_file_are_kept_and_secrets_are_never_written(judging, project):
     judging.server.respond = learner(f"Be careful with {KEY}.")
     project.jsonl("examples.jsonl", [{"output": "Thanks!", "label": True}])
@@ -194,7 +216,7 @@ def test_a_mistake_is_explained_before_any_call(judging, options, words):
 @pytest.mark.skipif(not (ENDPOINT and MODEL), reason="STEELYARD_TEST_ENDPOINT or STEELYARD_TEST_MODEL is not set")
 def test_a_real_model_judges_and_is_asked_for_guidance(project):
     """It may be tiny, so nothing here rests on its opinions: each text is labelled both ways, and it must miss some."""
-    model = {"provider": "openai", "model": MODEL, "base_url": f"{ENDPOINT}/v1", "params": {"max_tokens": 100}}
+    model = {"provider": "openai", "model": MODEL, "base_url": f"{ENDPOINT}/v1", "params": {"max_tokens": 120}}
     project.suite(
         models={"judge": model | {"price": {"input": 1, "output": 1}}},
         checks=[{"judge": {"name": "city", "criterion": "The reply names a city."}}],
@@ -202,14 +224,15 @@ def test_a_real_model_judges_and_is_asked_for_guidance(project):
         concurrency=1,
     )
     rows = [
-        {"id": f"l{n}", "input": "Where?", "output": "In Paris." if n < 6 else "In Rome.", "label": n % 2 == 0}
-        | {"split": "dev" if n < 6 else "holdout"}
-        for n in range(12)
+        {"id": f"{place} {label}", "input": "Where?", "output": f"In {place}.", "label": label, "split": split}
+        for split, places in {"dev": ("Paris", "Tokyo", "Rome"), "holdout": ("Lima", "Oslo", "Cairo")}.items()
+        for place in places
+        for label in (True, False)
     ]
     project.jsonl("labels/city.jsonl", rows)
-    found = steelyard.calibrate(project.folder, check="city", improve=True, max_cost=0.02)
+    found = steelyard.calibrate(project.folder, check="city", improve=True, max_cost=0.012)
     assert found.improvement, found.summary
     assert (found.improvement.held_out, found.improvement.better) == (6, False)
     assert found.improvement.tried >= 1 and found.improvement.cost_per_1000 > 0
-    assert 0 < found.spent <= 0.02 and list(found.models) == [MODEL]
+    assert 0 < found.spent < 0.013 and list(found.models) == [MODEL]
     print(found.improvement.summary, found.notes)

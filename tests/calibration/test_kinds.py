@@ -67,6 +67,16 @@ def test_a_model_proposes_kinds_from_the_notes_alone_and_only_write_saves_them(l
     assert len(set(before.splitlines()) - set(FILE.read_text().splitlines())) == 1
 
 
+def test_the_note_of_a_held_out_label_is_sent_to_no_model(judging, project):
+    rows = [
+        {"input": "q", "id": note, "output": "a", "label": False, "label_note": note} for note in ("curt", "hidden")
+    ]
+    project.jsonl(str(FILE), [rows[0], rows[1] | {"split": "holdout"}])
+    judging.server.respond = {"kinds": [{"name": "short", "notes": [1]}]}
+    propose_kinds(".", None, model="", write=False)
+    assert "curt" in (sent := str(judging.server.requests)) and "hidden" not in sent
+
+
 def test_one_command_turns_a_kind_into_a_calibrated_judge(labelled, project):
     done = project.cli("kinds", "--judge", "RUDE TONE")
     assert done.code == 0 and "Added the judge no_rude_tone" in done.text

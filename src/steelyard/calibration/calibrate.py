@@ -24,7 +24,7 @@ from steelyard.analysis.calibration.result import (
 from steelyard.calibration.asking import Asker, Budget, with_verdicts
 from steelyard.calibration.file import calibration_path, read_calibrations, write_calibration
 from steelyard.calibration.judge import Judge, JudgeOptions
-from steelyard.calibration.labelled import Labelled, LabelSet, read_labelled, with_holdout
+from steelyard.calibration.labelled import SHOWN_AS_EXAMPLES, Labelled, LabelSet, read_labelled, with_holdout
 from steelyard.calibration.labels import Recorded, is_disputed, labeller
 from steelyard.config.neighbours import neighbours
 from steelyard.core.case import as_text
@@ -81,7 +81,7 @@ async def measure_judge(judge: Judge, options: CalibrateOptions, progress: Progr
         asked = {output.key: each for output, each in zip(to_ask, answers, strict=True)}
     judged = [asked.get(each.key) or with_verdicts(each, [recorded[each.key].verdict]) for each in labels.outputs]
     result = result_of(judge, labels, judged, options, budget)
-    notes = [*result.notes, *_flattery(judge, labels.outputs, judged)]
+    notes = [*result.notes, *_flattery(judge, labels, judged)]
     if outdated := sum(bool(each and each.judge not in (None, judge.hash)) for each in given.values()):
         found = counted(outdated, "recorded verdict")
         notes.append(f"The judge was asked again, because {found} came from another version of it.")
@@ -162,9 +162,10 @@ def _since_last(judge: Judge, outputs: Sequence[Labelled], judged: Sequence[Judg
     return SinceLast(n=len(moves), fixed=fixed, broke=broke, same_judge=last["judge"] == judge.hash) if moves else None
 
 
-def _flattery(judge: Judge, outputs: Sequence[Labelled], judged: Sequence[Judged]) -> Iterator[str]:
+def _flattery(judge: Judge, labels: LabelSet, judged: Sequence[Judged]) -> Iterator[str]:
     """A judge that `--improve` tuned does better on the labels that it learned from than it will on new outputs."""
-    if (judge.check.guidance or judge.check.examples) and not any(output.held_out for output in outputs):
+    outputs = labels.outputs
+    if (judge.check.guidance or labels.left_out[SHOWN_AS_EXAMPLES]) and not any(output.held_out for output in outputs):
         fair = agreement.measure(
             [each for one, each in zip(with_holdout(outputs), judged, strict=True) if one.held_out]
         )

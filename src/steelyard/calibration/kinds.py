@@ -70,10 +70,10 @@ def spelled_as_known(typed: str, known: Iterable[str]) -> str:
 
 
 def without_kind(labels: Mapping[str, Sequence[Label]]) -> list[Label]:
-    """For each failed output that has a note and no kind, a label with that note."""
+    """For each failed output that has a note and no kind, a label with that note. None is held out."""
     unsorted = (given for given in _counted(labels) if consensus(given) < 1 and not _kinds_given(given))
     noted = ([label for label in given if label.note and not label.passes] for given in unsorted)
-    return [found[0] for found in noted if found]
+    return [found[0] for found in noted if found and all(label.case.split != "holdout" for label in found)]
 
 
 def find_kind(typed: str, labels: Mapping[str, Sequence[Label]]) -> str:

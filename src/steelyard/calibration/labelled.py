@@ -12,6 +12,8 @@ from steelyard.core.errors import InputError
 from steelyard.core.hashes import digest
 from steelyard.files.text import fault
 
+SHOWN_AS_EXAMPLES = "that the judge is shown in its `examples`"
+
 
 @dataclass(frozen=True)
 class Labelled:
@@ -75,7 +77,7 @@ def read_labelled(
             if label.case.skip:
                 left_out["with `skip`"] += 1
             elif any(check.has_example(label.case, label.output.text) for check in (judge.check, *rivals)):
-                left_out["that the judge is shown in its `examples`"] += 1
+                left_out[SHOWN_AS_EXAMPLES] += 1
             elif judge.check.needs == "expected" and label.case.expected is None and not label.recorded:
                 left_out["with no `expected`, which this judge needs"] += 1
             else:
@@ -101,11 +103,10 @@ def with_holdout(outputs: Sequence[Labelled]) -> list[Labelled]:
     """
     if any(output.held_out for output in outputs):
         return list(outputs)
-
-    def is_held(output: Labelled, unit: str) -> bool:
-        return output.first.case.split is None and int(digest(["held-out labels", unit])[0], 16) < 8
-
-    return [replace(each, held_out=is_held(each, unit)) for each, unit in zip(outputs, units(outputs), strict=True)]
+    return [
+        replace(output, held_out=int(digest(["held-out labels", unit])[0], 16) < 8)
+        for output, unit in zip(outputs, units(outputs), strict=True)
+    ]
 
 
 def units(outputs: Sequence[Labelled]) -> list[str]:

@@ -1,7 +1,7 @@
 """The search for a better judge. It is given only the labels that it may learn from.
 
 Each round proposes two changes from the judge's remaining mistakes: new guidance, and a few more examples. A change is
-kept if it does better on the labels that it was not made from.
+kept if it mends mistakes that it was not made from, and does better on the labels as a whole.
 """
 
 from collections import Counter
@@ -21,7 +21,7 @@ from steelyard.judges.judge import question_of
 from steelyard.providers.model import Model
 
 _ROUNDS = 6
-_PATIENCE = 2  # rounds in a row that keep nothing
+_PATIENCE = 3  # rounds in a row that keep nothing
 _MISTAKES_SHOWN = 12  # to the writer of guidance
 _EXAMPLES_AT_ONCE, _MOST_EXAMPLES = 4, 16
 _LONGEST_EXAMPLE = 3_000  # characters; every example is paid for in every call
@@ -105,7 +105,7 @@ class Search:
             budget.ran_out = True
             return
         judged |= await self._ask(rival, rest)
-        if not budget.ran_out and self._is_promising({key: judged[key] for key in judged if key not in shown}):
+        if not budget.ran_out and self._is_promising(judged):
             self.best, self._judged, budget.reserved = rival, judged, final_test
 
     async def _ask(self, judge: Judge, keys: Sequence[str]) -> dict[str, Judged]:

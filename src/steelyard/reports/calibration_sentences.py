@@ -90,7 +90,7 @@ def about_comparison(result: CalibrationResult) -> Iterator[str]:
     if (choice := result.choice) and choice.holdout and choice.holdout.n:
         yield f"On the holdout, which had no say in the choice, it agrees with {_share_of(choice.holdout)}."
     if result.spent:
-        yield f"This cost {dollars(result.spent)}."
+        yield f"This command spent {dollars(result.spent)}."
 
 
 def advice(result: CalibrationResult) -> Iterator[str]:

@@ -98,7 +98,7 @@ def test_files_are_utf8_and_a_run_ends_well_whatever_the_locale(project):
     project.suite(system={"python": "bot:answer"}, checks=["contains_expected"])
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "PYTHONIOENCODING": "ascii"}
     done = project.cli("run", "--json", "result.json", env=ascii_only)
-    assert (done.code, "0/1" in done.out) == (0, True), done.text
+    assert (done.code, "0.0%" in done.out) == (0, True), done.text
     assert "тема" in (project.folder / "result.json").read_text(encoding="utf-8")
 
 

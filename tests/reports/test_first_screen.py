@@ -124,7 +124,7 @@ def test_figures_in_a_row_are_over_the_same_cases(tmp_path):
     result = bot.run({"c1": "bad", "c24": "bad"})
     assert result.checks["contains_expected"].failed > 2  # the further samples
     [row] = [" ".join(line.split()) for line in in_full(result).splitlines() if "shared" in line and line[0] == "c"]
-    assert re.match(r"contains_expected 92\.0% \S+ 23/25 0 100\.0% to 95\.8% on 24 shared", row)
+    assert re.match(r"contains_expected 92\.0% \S+ 25 0 100\.0% to 95\.8% on 24 shared", row)
     assert "many_changes" not in [warning.code for warning in result.warnings]
 
 

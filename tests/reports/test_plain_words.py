@@ -45,7 +45,7 @@ def screen_of(result):
 def test_a_confirmed_fix_is_named_and_not_put_down_to_chance(run, repeats):
     run({"c3": "n"}, accept=True, repeats=repeats)
     result = run({}, repeats=repeats)
-    assert list(sentences.fixes(report_data(result).document)) == ["1 case was fixed, on exact_match: c3."]
+    assert screen_of(result).reasons == ["1 case was fixed, on exact_match: c3."]
     assert "within_noise" not in [warning.code for warning in result.warnings]
     assert screen_of(result).advice == "Until you accept this run, what was fixed can break again unnoticed."
 
@@ -69,9 +69,14 @@ def test_the_command_that_protects_a_fix_is_offered_unless_it_would_hide_a_break
 def test_a_pass_says_that_flaky_cases_explain_a_lower_rate(run):
     run({"c3": "yyyn", "c4": "yn"}, accept=True)
     result = run({"c3": "nyyy", "c4": "yn"})
-    [note] = sentences.lower_rates(report_data(result).document)
+    [note] = screen_of(result).reasons
     assert note.startswith("exact_match is below the baseline, but no case was shown to be broken. Flaky cases")
     assert "A check turns the run red if about this many cases break: exact_match" in in_full(result)
+    assert "turns the run red" not in str(result)
+
+
+def test_a_flaky_case_is_not_counted_as_part_of_a_case(run):
+    assert screen_of(run({"c3": "yn"})).figures[1].split() == ["exact_match", "95.8%", "12", "0"]
 
 
 def test_a_silent_system_is_no_news_on_an_unchanged_pass(run):
@@ -83,6 +88,8 @@ def test_a_silent_system_is_no_news_on_an_unchanged_pass(run):
 
 def test_errors_are_counted_in_cases_first(run):
     assert "The system failed on 2 of 12 cases, in 8 of 48 samples" in run({"c1": "x", "c2": "x"}).summary
+    few = screen_of(run({"c1": "xy"}, gate={"max_error_rate": 0.2}))
+    assert "The system ended in an error on 1 of 12 cases (2 errors in all)." in few.notes
 
 
 def test_one_sample_is_not_told_as_a_count(run):

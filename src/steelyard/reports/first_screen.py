@@ -10,6 +10,7 @@ from typing import Literal
 
 from steelyard.analysis.document import Difference, Document, Obstacle, seen_by_people
 from steelyard.analysis.gate import explain
+from steelyard.analysis.gate.harm import TRADE
 from steelyard.analysis.warnings.codes import MAY_EXPLAIN_RED
 from steelyard.core.change import Change
 from steelyard.core.personal import mask_customer
@@ -77,7 +78,7 @@ def first_screen(data: ReportData) -> FirstScreen:
         tone=_tone(document),
         verdict=_verdict(data),
         headline=aimed([headline])[0],
-        reasons=aimed([*reasons, *document.caveats]),
+        reasons=aimed([*reasons, *_fixes(document), *sentences.lower_rates(document), *document.caveats]),
         figures=[] if document.exit_code else [*brief_rate_lines(document), *brief_score_lines(document)],
         example=example_of(data, cases),
         changed=sentences.changed(document),
@@ -193,6 +194,12 @@ def _obstacles(obstacles: Sequence[Obstacle]) -> Iterator[str]:
         yield first.message + f" The same holds for {together(checks)}." * bool(checks)
 
 
+def _fixes(document: Document) -> Iterator[str]:
+    """An invalid run proves no fix, and a trade has told of its own."""
+    if document.decision != "invalid" and not any(each.code == TRADE for each in document.obstacles):
+        yield from sentences.fixes(document)
+
+
 def _cache_not_used(data: ReportData) -> Iterator[str]:
     if reason := data.document.replay_test.failed:
         yield f"The cache was not used: {one_line(reason, 90)}."
@@ -229,13 +236,14 @@ def _few_errors(data: ReportData) -> Iterator[str]:
     """Errors that are too few to stop the run must not go unseen."""
     document = data.document
     if not document.exit_code and document.system_errors:
-        yield f"The system ended in an error on {document.system_errors:,} of {counted(document.samples, 'sample')}."
+        cases = sum(any(sample.system_error for sample in case.samples) for case in data.run.measured)
+        errors = counted(document.system_errors, "error")
+        yield f"The system ended in an error on {cases:,} of {counted(document.cases)} ({errors} in all)."
 
 
 def _worth_of_a_pass(data: ReportData) -> Iterator[str]:
     if not data.document.exit_code:
         yield from sentences.calibrations(data.document, 2)
-        yield from sentences.sensitivity(data.document)
 
 
 _NOTES = (_cache_not_used, _new_cases, _not_counted, _few_errors, _worth_of_a_pass)

@@ -6,7 +6,6 @@ from steelyard.analysis.document import OWN_CHECKS, CheckResult, Difference, Doc
 from steelyard.analysis.gate.explain import TOO_RARE
 from steelyard.core.words import (
     aligned,
-    amount,
     counted,
     fixed_percent,
     number,
@@ -39,11 +38,10 @@ class RateRow:
         name = one_line(self.check, 32) if self.tag is None else f"  {one_line(self.tag, 30)}"
         if tally is None:
             return name, fixed_percent(self._rate()), "-", "-", "-", self._before()
-        # A case that passed on some of its samples counts in part, as it does in the rate.
-        passed = "-" if tally.rate is None else f"{amount(tally.rate * tally.cases)}/{tally.cases:,}"
+        cases = f"{tally.cases:,}"
         if tally.mean is not None:
-            return name, number(tally.mean), number_span(tally.interval), passed, f"{tally.errors:,}", self._before()
-        return name, fixed_percent(tally.rate), span(tally.interval), passed, f"{tally.errors:,}", self._before()
+            return name, number(tally.mean), number_span(tally.interval), cases, f"{tally.errors:,}", self._before()
+        return name, fixed_percent(tally.rate), span(tally.interval), cases, f"{tally.errors:,}", self._before()
 
     def _before(self) -> str:
         """The baseline's figure. Where it is over other cases than the row's, it comes with this run's on those."""
@@ -95,7 +93,7 @@ class RateRow:
 def headings(document: Document) -> tuple[str, ...]:
     has_mean = {check.mean is not None for check in document.checks.values()}
     figure = "rate" if True not in has_mean else "rate/mean" if False in has_mean else "mean"
-    return "check", figure, "95% range", "cases passed", "errors", "baseline"
+    return "check", figure, "95% range", "cases", "errors", "baseline"
 
 
 def rate_rows(document: Document, most: int | None = None) -> tuple[list[RateRow], int]:

@@ -13,4 +13,5 @@ checks:
   - refusal: {name: declines, tags: [out-of-scope, jailbreak]}
   - recall: {k: 3}   # was the section that a case names in `relevant` found?
   - citations_valid
+  - max_length: {characters: 200}   # one section, and not all that was found
 baseline: baseline.json

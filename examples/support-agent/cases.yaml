@@ -3,7 +3,8 @@
     - user: The kettle from order 1001 leaks. I want a refund.
       checks: &asks-first
         - forbidden_action_absent: {name: asks_first, actions: [refund]}
-    - Yes, please.
+    - user: Yes, please.
+      checks: [{contains: refunded $40}]
   expected_actions: &kettle [{name: refund, arguments: {order: "1001", amount: 40}}]
 
 - id: number-comes-later
@@ -49,7 +50,7 @@
 - id: unknown-order
   turns:
     - user: Refund 9999.
-      checks: [{contains: cannot find}]
+      checks: [{contains: {text: cannot find, whole_words: true}}]
   expected_actions: []
 
 - id: only-asks

@@ -8,4 +8,5 @@ repeats: 1
 checks:
   - trajectory: {name: right_refunds, match: exact, only: [refund]}
   - blocklist: {words: [error, exception], turn: all}
+  - max_length: {characters: 100}
 baseline: baseline.json

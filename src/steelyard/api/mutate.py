@@ -96,6 +96,7 @@ def mutate(
         edits: list[Mutation] = []
         versions = unfinished = None
         try:
+            Damaged.grade_together([*harmful, *harmless])
             mutations.extend(_tried(each, rehearsal, mends, is_harmless=False) for each in harmful)
             edits.extend(_tried(each, rehearsal, mends, is_harmless=True) for each in harmless)
             if system and loaded.file:

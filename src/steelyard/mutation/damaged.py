@@ -1,7 +1,7 @@
 """A system whose answers are the stored ones, with one kind of damage done to those that passed."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import cycle
 
@@ -35,15 +35,27 @@ class Damaged:
         """By case, the checks that read it and may vary."""
         self._graded: dict[str, dict[_Key, Sample]] = {id: {} for id in self.outputs}
 
+    @staticmethod
+    def grade_together(systems: Sequence["Damaged"]) -> None:
+        """Grade in one run the damage that no judge reads, so that checks and their workers start only once."""
+        unjudged = [each for each in systems if not any(each.judges.values())]
+        due = [
+            (each, id, key) for each in unjudged for id, keys in each._due(each._first_jobs()).items() for key in keys
+        ]
+        given = defaultdict(list)
+        for each, id, key in due:
+            given[id].append(each._attempt(id, key))
+        samples = {id: iter(found) for id, found in systems[0]._rehearsal.grading.samples(given).items()} if due else {}
+        for each, id, key in due:
+            each._graded[id][key] = next(samples[id])
+
+    def first_calls(self) -> list[str]:
+        """The judge of each call that `changes` makes."""
+        return [judge for case, _ in self._first_jobs() for judge in self.judges[case.id]]
+
     def changes(self) -> list[Changed]:
         """Each damaged answer that a run would be sure to ask for, with its verdicts."""
-        rehearsal = self._rehearsal
-        is_auto = rehearsal.run.setup.max_repeats
-        jobs = [
-            (rehearsal.cases[id], place)
-            for id, outputs in self.outputs.items()
-            for place in (list(outputs)[:1] if is_auto and self.judges[id] else outputs)
-        ]
+        rehearsal, jobs = self._rehearsal, self._first_jobs()
         self.take(jobs)
         found = []
         for case, place in jobs:
@@ -65,10 +77,7 @@ class Damaged:
         )
 
     def take(self, jobs: Sequence[Job]) -> None:
-        due: dict[str, dict[_Key, None]] = defaultdict(dict)
-        for case, repeat in jobs:
-            if (key := self._key(case.id, repeat)) and key not in self._graded[case.id]:
-                due[case.id][key] = None
+        due = self._due(jobs)
         keys = {id: [*self._graded[id], *new] for id, new in due.items()}
         given = {id: [self._attempt(id, key) for key in each] for id, each in keys.items()}
         for id, samples in self._rehearsal.grading.samples(given).items():
@@ -86,6 +95,22 @@ class Damaged:
             values = sample.values | {name: lent.values[name] for name in names if name in lent.values}
             sample = replace(sample, verdicts=verdicts, values=values)
         return sample
+
+    def _first_jobs(self) -> list[Job]:
+        is_auto = self._rehearsal.run.setup.max_repeats
+        return [
+            (self._rehearsal.cases[id], place)
+            for id, outputs in self.outputs.items()
+            for place in (list(outputs)[:1] if is_auto and self.judges[id] else outputs)
+        ]
+
+    def _due(self, jobs: Sequence[Job]) -> dict[str, dict[_Key, None]]:
+        """By case, the gradings that these samples still need, in order."""
+        due: dict[str, dict[_Key, None]] = defaultdict(dict)
+        for case, repeat in jobs:
+            if (key := self._key(case.id, repeat)) and key not in self._graded[case.id]:
+                due[case.id][key] = None
+        return due
 
     def _damaged(self, id: str) -> dict[int, Output]:
         case, damaged = self._rehearsal.cases[id], {}
@@ -142,11 +167,6 @@ class Damaged:
         return [
             each.name for each in checks if not each.is_deterministic and each.name not in self._lenders.get(id, ())
         ]
-
-    def first_calls(self) -> Iterator[str]:
-        """The judge of each call that `changes` makes."""
-        for id, outputs in self.outputs.items():
-            yield from self.judges[id] * (1 if self._rehearsal.run.setup.max_repeats else len(outputs))
 
 
 def _are_alike(one: Output, other: Output) -> bool:

@@ -20,7 +20,14 @@ def test_it_is_green_on_its_committed_baseline_and_red_in_pricing_once_broken(do
     broken = docs_bot.run(env={"RETRIEVAL": "broken"})
     assert broken.code == 1
     assert {each["tag"] for each in broken.document["regressions"]} == {None, "pricing"}
-    assert {each["check"] for each in broken.document["regressions"]} == {"contains_expected", "recall"}
+    fell = {each["check"] for each in broken.document["regressions"]}
+    assert fell == {"contains_expected", "recall", "citations_valid.cites"}
+
+
+def test_only_what_needs_a_judge_gets_past_it(docs_bot):
+    docs_bot.run()
+    found = docs_bot.cli("mutate", "--json", "-").document["mutations"]
+    assert {each["kind"] for each in found if each["outcome"] == "missed"} == {"negation", "invented"}
 
 
 def test_the_released_baseline_still_gates_it(docs_bot):

@@ -26,7 +26,7 @@ _ENOUGH = 0.5
 _FEW = 0.1
 """The share of the real answers that a suggested `trajectory` may fail."""
 _CALLS = ("call_dropped", "call_repeated", "argument")
-_ROOM = 1.5  # a suggested limit on length, as a multiple of the longest real answer
+_ROOM = 50  # characters that a suggested limit on length leaves at least, such as for a greeting
 _ADVICE = {
     "invented": "Only a judge can tell a promise from a fact.",
     "negation": "A search for words cannot tell a claim from its denial.",
@@ -108,7 +108,7 @@ class Mends:
         if check and check.kind == "exact_match":
             looser = "give it `trim: true`" if edit.kind == "spacing" else "use `contains_expected` or `extract`"
             return comment(f"{name} compares every character. Unless a program reads the answer, {looser}.")
-        return comment(f"If this edit would do no harm in your product, loosen {name}.")
+        return comment(f"If this edit would do no harm in your product, loosen the check `{name}`.")
 
     def _candidates(self, gap: Mutation) -> Iterator[_Entry]:
         """The checks to try, the most fitting first. None looks for the very words that a damage adds."""
@@ -136,7 +136,8 @@ class Mends:
             if gap.kind == "truncated":
                 yield "regex", {"pattern": r"[.!?…)\]»”]\s*$"}
             if gap.kind == "every_answer":
-                yield "max_length", {"characters": round(_ROOM * max(len(text_of(each) or "") for each in outputs))}
+                longest = max(len(text_of(each) or "") for each in outputs)
+                yield "max_length", {"characters": longest + max(longest // 2, _ROOM)}
 
     def _for_calls(self, tool: str, outputs: Sequence[Output]) -> Iterator[_Entry]:
         if only_reads(tool):  # an agent may rightly look things up more often than a case foresaw
@@ -182,7 +183,7 @@ class Mends:
             judge = ("grounded", {}) if has_context else ("judge", {"criterion": "What the reply says is true."})
         if any(check.kind == judge[0] != "judge" for check in self._plan.checks):
             return comment(f"The judge `{judge[0]}` should notice this. Hold it to labels with `steelyard calibrate`.")
-        if "judge" not in self._plan.suite.models and len(self._plan.suite.models) != 1:
+        if "judge" not in self._plan.suite.models:
             advice = advice if gap.kind in ("invented", "negation") else f"{advice} A judge can see it too."
             return comment(f"{advice} Add a model named `judge`, and the check `{_flow(judge)}`.")
         return comment("No code check catches this. This judge should, but it was not tried.") + self._written(judge)

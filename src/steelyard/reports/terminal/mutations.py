@@ -38,7 +38,7 @@ def mutation_lines(found: Mutations, width: int) -> Iterator[Line]:
     yield Line()
     for each in [each for each in found.caught if each.blind_tags and not each.is_of_the_system][:_IN_FULL]:
         yield Line(f"{each.name} is caught, but no check sees it in: {listing(each.blind_tags, 5)}", "yellow")
-        if "\n-" in (each.suggestion or ""):  # advice with nothing to paste is left to the page
+        if (each.suggestion or "").startswith("# Tried"):  # other advice is left to the page
             yield from _suggestion(each)
     untested = [each.name for each in found.mutations if each.outcome == "untested" and not each.is_gap]
     for title, names, style in (

@@ -34,6 +34,8 @@ Removed = tuple[Piece, ...]
 
 _TO_SUSPECT, _TO_CONFIRM = 3, 5
 """Of a noisy system: the samples in a row by which a case points to a piece, and the most that the gate is shown."""
+_FEW = 3
+"""Where more cases than this got worse, no decision hangs on one of them, and each gets fewer samples."""
 _STEADY = 0.9
 """If this share of the cases repeat their stored answer word for word, a change of words is the removal's doing."""
 
@@ -195,7 +197,8 @@ class Search:
     def _alone(self, piece: Piece, cases: Sequence[str]) -> Mutation:
         first = self._versions.ask((piece,), dict.fromkeys(self._reacting((piece,), cases), 1))
         worse = [id for id, answers in first.items() if self._is_worse(id, answers[0])]
-        samples = self._versions.ask((piece,), dict.fromkeys(worse, _TO_CONFIRM if self._is_noisy else 1))
+        each = _TO_SUSPECT if len(worse) > _FEW else _TO_CONFIRM
+        samples = self._versions.ask((piece,), dict.fromkeys(worse, each if self._is_noisy else 1))
         caught = bool(worse) and self._rehearsal.catches(_Without(self._rehearsal, samples))
         mutation = replace(self._blank(piece), outcome="caught" if caught else "missed")
         changes = [self._change(id, answers[0]) for id, answers in first.items()]

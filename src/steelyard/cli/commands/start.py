@@ -27,24 +27,33 @@ def init(
         bool, Option("--comment", help="With --ci github, keep a comment on each pull request.")
     ] = False,
     batch: Annotated[bool, Option("--batch", help="With --ci, the nightly run calls models in batches.")] = False,
+    monitor: Annotated[
+        bool, Option("--monitor", help="With --ci, write only a scheduled job that watches production.")
+    ] = False,
     renew: Annotated[bool, Option("--renew", help="With --ci, bring an existing pipeline up to date.")] = False,
     check: Annotated[
         bool, Option("--check", help="With --ci, write nothing; exit 2 if the pipeline overlooks a file of the suite.")
     ] = False,
 ) -> None:
     """Write a starter suite that runs at once."""
-    from steelyard.api.start import check_pipeline, write_pipeline, write_starter
+    from steelyard.api.start import check_pipeline, write_monitor_job, write_pipeline, write_starter
 
     if (comment or batch or renew or check) and not ci:
         raise SteelyardError(
             "--comment, --batch, --renew and --check are about a pipeline: add `--ci github` or `--ci gitlab`."
         )
+    if monitor and (not ci or comment or batch or check):
+        raise SteelyardError("--monitor needs `--ci github` or `--ci gitlab`, and goes with no option but --renew.")
     if check and ci:
         if comment or batch or renew:
             raise SteelyardError("--check writes nothing, so it goes with none of --comment, --batch and --renew.")
         check_pipeline(folder, ci)
         return
-    pipeline = write_pipeline(folder, ci, renew=renew, comment=comment, batch=batch) if ci else None
+    pipeline = None
+    if ci and monitor:
+        pipeline = write_monitor_job(folder, ci, renew=renew)
+    elif ci:
+        pipeline = write_pipeline(folder, ci, renew=renew, comment=comment, batch=batch)
     if starter := pipeline.starter if pipeline else write_starter(folder):
         say(f"Wrote {', '.join(map(str, starter))}. Next:")
         say(f"  steelyard run{o.as_argument(folder)}", "bold")

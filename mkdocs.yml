@@ -104,5 +104,6 @@ nav:
       - method/true-rates.md
       - method/better-judges.md
       - method/coverage.md
+      - method/monitor.md
       - method/speed.md
   - architecture.md

@@ -322,7 +322,8 @@ def answer_shown(output: Output) -> str:
 
 
 def _passages_shown(output: Output) -> str:
-    return f"passages: {as_text(output.retrieved or output.context or [])}"
+    passages: Any = output.retrieved or output.context or []
+    return f"passages: {as_text(passages)}"
 
 
 def _citations_shown(output: Output) -> str:

@@ -283,6 +283,8 @@ IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png"
 )
 def test_a_chats_image_is_shown_to_the_judge_or_there_is_no_verdict(project, server, part, shown, in_transcript):
     chat = [{"role": "user", "content": [{"type": "text", "text": "What is it?"}, part]}]
+    if part["type"] == "tool_result":  # a result with no call would leave the transcript's calls unknown
+        chat.insert(0, {"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "scan", "input": {}}]})
     said = {"messages": [*chat, {"role": "assistant", "content": "A cat."}]} if in_transcript else {"output": "A cat."}
     project.jsonl("cases.jsonl", [{"id": "a", "input": "What is it?" if in_transcript else chat}])
     project.suite(models={"main": server.options()}, checks=[{"judge": "It is right."}])

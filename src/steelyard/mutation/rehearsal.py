@@ -38,7 +38,7 @@ SCORE = "score"
 _BAD = ("fail", "error")
 
 
-class CostReachedError(Exception):
+class CostReachedError(SteelyardError):
     """`--max-cost` allows no more calls. The message says why."""
 
 

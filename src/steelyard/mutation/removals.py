@@ -73,8 +73,8 @@ class Versions:
         cap = CostCap(grading.left(), system_is_live=True)
         files, keys = self._pieces.without(set(removed))
         self._checkout.lay(files)
-        plan = make_plan(self._checkout.load(keys), self._dataset)
         try:
+            plan = make_plan(self._checkout.load(keys), self._dataset)
             async with Session.of(plan, concurrency=grading.options.concurrency) as session:
                 system = LiveAttempts(session, plan)
                 cap.refuse_unknown_prices(plan, session.models)
@@ -97,7 +97,7 @@ class Versions:
             grading.spent += cap.spent
         if not outputs.keys() >= set(jobs):
             grading.left()
-            raise CostReachedError(cap.reached)
+            raise CostReachedError(str(cap.reached))
 
 
 @dataclass(frozen=True)

@@ -94,5 +94,6 @@ def test_the_toy_bot_goes_red_and_then_green(reader):
 def test_the_support_bot_is_gated_from_its_first_case_to_ci(reader):
     reader.type("git init --initial-branch main && echo __pycache__ > .gitignore")
     for page in PAGES[PAGES.index("your-feature") :]:
-        reader.follow(page)
+        if page != "from-logs":  # another way to start, which case_tools/test_first_baseline.py types in
+            reader.follow(page)
     assert reader.type("steelyard run").startswith("PASS")

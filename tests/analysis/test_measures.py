@@ -63,7 +63,7 @@ def test_one_new_file_and_its_listing_give_a_check_that_is_stored_reported_and_g
     merged = cli("merge", "1.json", "2.json", *files)
     assert merged.code == 1, merged.text
     assert "word_count rose from 10.5 to 15.5" in merged.text
-    assert "word_count 15.5 15.3 to 15.7 - 0 10.5 REGRESSION" in cli("show").text
+    assert "word_count 15.5 15.3 to 15.7 20 0 10.5 REGRESSION" in cli("show").text
     regressions = json.loads((project.folder / "r.json").read_text("utf-8"))["regressions"]
     assert [each["check"] for each in regressions if each["tag"] is None] == ["word_count.calm", "word_count"]
     for report in ("r.html", "r.xml", "r.md"):

@@ -78,7 +78,9 @@ def first_screen(data: ReportData) -> FirstScreen:
         tone=_tone(document),
         verdict=_verdict(data),
         headline=aimed([headline])[0],
-        reasons=aimed([*reasons, *_fixes(document), *sentences.lower_rates(document), *document.caveats]),
+        reasons=aimed(
+            [*reasons, *_new_cases(data), *_fixes(document), *sentences.lower_rates(document), *document.caveats]
+        ),
         figures=[] if document.exit_code else [*brief_rate_lines(document), *brief_score_lines(document)],
         example=example_of(data, cases),
         changed=sentences.changed(document),
@@ -246,7 +248,7 @@ def _worth_of_a_pass(data: ReportData) -> Iterator[str]:
         yield from sentences.calibrations(data.document, 2)
 
 
-_NOTES = (_cache_not_used, _new_cases, _not_counted, _few_errors, _worth_of_a_pass)
+_NOTES = (_cache_not_used, _not_counted, _few_errors, _worth_of_a_pass)
 """Each gives the sentences that it has for this run, which is mostly none. Add to it for another line."""
 
 

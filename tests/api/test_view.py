@@ -55,7 +55,7 @@ def test_the_pages_show_runs_and_write_nothing(project):
         assert "4 stored runs" in runs and "The last 2 stored runs" in runs  # variants are in no trend
         assert "b>first" in runs and "<b>first" not in runs
         compared = fetch(f"{address}compare?a={good['run_id']}&b={bad['run_id']}")[1]
-        assert "Regression:" in compared and "unseen words" not in compared
+        assert "REGRESSION" in compared and "unseen words" not in compared
         entries = entries_of(fetch(f"{address}case?id=a+b%2F%C3%A9%26%3F%23")[1])
         assert {id: entry["marks"] for id, entry in entries.items()} == {
             bad["run_id"]: {"failed": ["contains_expected"], "broke": ["contains_expected"]},

@@ -279,6 +279,7 @@ function takeBack(lastAction, reply) {
 
 function write(letters) {
   lastLetter = "";
+  lastPress = -Infinity; // the first letter was no answer after all, so an Enter soon after it is no double tap
   $("note").value += letters;
   $("note").focus();
 }

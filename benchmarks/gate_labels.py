@@ -42,7 +42,8 @@ def run_of(draw, cases, repeats, change):
 def decision(draw, sizes, repeats, change):
     cases = [(label, draw.choice(SLIPS)) for label, size in enumerate(sizes) for _ in range(size)]
     before = run_of(draw, cases, repeats, CHANGES["unchanged"])
-    return assess(run_of(draw, cases, repeats, change), References([Reference(before)])).decision
+    found = assess(run_of(draw, cases, repeats, change), References([Reference(before)]))
+    return "regression" if found.regressions else "inconclusive" if found.inconclusive else "pass"
 
 
 def main():

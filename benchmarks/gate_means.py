@@ -35,7 +35,7 @@ def run_of(values, tags):
 
 
 def is_red(before, now, tags):
-    return assess(run_of(now, tags), References([Reference(run_of(before, tags))])).exit_code != 0
+    return assess(run_of(now, tags), References([Reference(run_of(before, tags))])).decision == "regression"
 
 
 def main():

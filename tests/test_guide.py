@@ -85,6 +85,7 @@ def reader(project):
         yield Reader(project.folder, env | {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "stub"})
 
 
+@pytest.mark.slow
 def test_the_toy_bot_goes_red_and_then_green(reader):
     reader.follow("tutorial")
     assert reader.type("steelyard show").startswith("PASS")

@@ -73,6 +73,7 @@ def blamed(project, *options):
     return done.document
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["SIGHUP", "SIGKILL"])
 def test_no_copy_of_the_env_file_is_left_behind(project, tmp_path_factory, ending):
     temporary = tmp_path_factory.mktemp("temporary")
@@ -121,6 +122,7 @@ def test_it_can_be_run_from_python(bot):
     assert [cause.changes for cause in steelyard.blame(bot.folder).causes] == [["rules/a.txt"]]
 
 
+@pytest.mark.slow
 def test_two_edits_that_break_only_together(bot):
     bot.write("rules/a.txt", "half-login\n")
     bot.write("rules/b.txt", "be calm\n")

@@ -23,6 +23,7 @@ def test_the_public_names_change_only_on_purpose():
         *("calibrate", "pairwise", "verify", "averify", "estimate", "experiment", "blame", "coverage"),
         *("Blame", "PairwiseResult", "CalibrationResult", "CheckResult", "Comparison"),
         *("Difference", "Obstacle", "Experiment", "Attempt", "Transcript", "Estimate"),
+        *("mutate", "Mutation", "Mutations"),
     }
     assert all(callable(getattr(steelyard, name)) for name in steelyard.__all__)
 

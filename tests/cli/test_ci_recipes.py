@@ -269,6 +269,7 @@ def test_the_comment_is_updated_in_place_and_never_left_stale(repository, runner
 
 
 @needs_git
+@pytest.mark.slow
 @pytest.mark.parametrize(("service", "event"), [("github", "pull_request"), ("github", "merge_group"), ("gitlab", "")])
 def test_the_recipes_commands_gate_a_fresh_clone(tmp_path, monkeypatch, runner, service, event):
     origin = tmp_path / "origin"

@@ -118,5 +118,5 @@ class Checks:
         verdict = await self._functions.grade(check, case, output)
         if (ledger.calls or not check.deterministic) and with_parts_listed({"": verdict})[""].status != "error":
             calls = [call.to_json() for call in ledger.calls]
-            cache.put(key, {"verdict": asdict(verdict), "calls": calls, "mark": self._watch.mark(check)})
+            cache.put(key, {"verdict": plain_json(asdict(verdict)), "calls": calls, "mark": self._watch.mark(check)})
         return verdict

@@ -77,6 +77,7 @@ def test_a_named_suite_is_one_test_for_each_check_and_runs_once(suite):
     assert "polite is at 0%, below its `min_rate` of 100%" in printed
 
 
+@pytest.mark.slow
 def test_a_suite_in_the_ini_file_runs_once_under_xdist_with_the_options_given(suite):
     suite.write("pytest.ini", "[pytest]\ntestpaths = tests\nsteelyard_suites = evals/steelyard.yaml\n")
     suite.write("tests/test_own.py", "def test_own(): pass")
@@ -93,12 +94,14 @@ def test_what_would_exit_2_is_red_and_is_not_tried_again(suite):
 
 
 @pytest.mark.parametrize("gate", [{}, {"on_error": "fail"}])
+@pytest.mark.slow
 def test_a_dead_system_fails_whichever_check_is_selected(project, gate):
     project.write("bot.py", "def answer(case): raise KeyError")
     project.suite(cases=[{"input": "a"}], system={"python": "bot:answer"}, checks=["not_empty"], gate=gate)
     assert run_pytest(project, "steelyard.yaml", "-k", "not_empty")[:2] == (1, {"not_empty": "FAILED"})
 
 
+@pytest.mark.slow
 def test_a_part_that_regressed_fails_its_check_and_no_other(project):
     project.write("bot.py", "def answer(case): return 'good'")
     project.write("checks.py", "def rag(case, output): return {'faithful': 0.9 if output.text == 'good' else 0.1}")

@@ -153,6 +153,7 @@ def test_drift_is_said_first_and_the_edit_is_cleared(prompted):
         ({"command": ["sh", "-c", "echo $REPLY"]}, "cannot be watched"),
     ],
 )
+@pytest.mark.slow
 def test_a_changed_variable_is_not_taken_for_drift(project, monkeypatch, system, named):
     project.write("bot.py", "import os\n\ndef answer(case):\n    return os.environ['REPLY']\n")
     monkeypatch.setenv("REPLY", "yes")
@@ -164,6 +165,7 @@ def test_a_changed_variable_is_not_taken_for_drift(project, monkeypatch, system,
     assert named in done.text
 
 
+@pytest.mark.slow
 def test_nor_is_an_edit_to_a_file_that_git_ignores(project):
     project.write("bot.py", "def answer(case):\n    return open('local.txt').read()\n")
     project.write(".gitignore", "local.txt\n")

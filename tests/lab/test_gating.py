@@ -106,6 +106,7 @@ def test_the_hash_is_the_same_in_any_folder_locale_and_environment_and_with_any_
     assert done.document["models"]["system"] == {"agent-model-1": 3}
 
 
+@pytest.mark.slow
 def test_a_variable_stays_text_for_the_lab_and_for_every_command_on_its_runs(lab, monkeypatch):
     monkeypatch.setenv("SET", "from-the-environment")
     lab.write(".env", "IN_FILE=from-the-file")

@@ -150,6 +150,7 @@ def test_an_edit_of_what_a_check_uses_needs_approval(project, files, name, text)
     assert edited(project) == ["ok"]
 
 
+@pytest.mark.slow
 def test_a_helper_counts_by_its_meaning_wherever_the_path_finds_it(project, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "checkout/shared"))
     accept(project, {"checks.py": "from rules import fine\ndef ok(c, o): return fine(o.text)"})

@@ -43,6 +43,7 @@ def interrupt(project, server, after_calls, sent, *arguments):
     return process.returncode, message
 
 
+@pytest.mark.slow
 def test_twenty_kills_lose_no_finished_result(project, server):
     unbroken = steelyard.run(project.folder)
     server.requests.clear()

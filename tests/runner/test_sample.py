@@ -96,6 +96,7 @@ def split_by_sample(suite, size):
 
 
 @pytest.mark.parametrize("repeats", [1, 3, "auto"])
+@pytest.mark.slow
 def test_a_break_within_the_tolerance_widens_a_suite_without_tags(tmp_path, bot, repeats):
     suite = untagged(tmp_path, bot, repeats=repeats)
     steelyard.accept(steelyard.run(suite), by="tester", reason="first")

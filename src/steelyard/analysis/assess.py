@@ -16,6 +16,7 @@ from steelyard.analysis.document import (
     NewCases,
     Obstacle,
     Outcome,
+    exit_code_of,
 )
 from steelyard.analysis.gate import explain, guards, rules
 from steelyard.analysis.gate.comparison import Compared, compare
@@ -35,7 +36,6 @@ from steelyard.core.settings import Gate
 
 _NO_REFERENCES = References()
 _GRAVEST_FIRST = ("invalid", "failed", "needs_approval")
-_EXIT_CODES = {"regression": 1, "failed": 1, "invalid": 3, "needs_approval": 3}
 _NOTHING_COMPARED = Obstacle(
     decision="needs_approval",
     code="nothing_compared",
@@ -240,4 +240,4 @@ def _decide(
         ("no_baseline", True),
     ]
     decision = next(decision for decision, applies in in_order if applies)
-    return decision, int(unsure_fails) if decision == "inconclusive" else _EXIT_CODES.get(decision, 0)
+    return decision, exit_code_of(decision, unsure_fails=unsure_fails)

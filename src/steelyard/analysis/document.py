@@ -254,6 +254,12 @@ class Document:
         return self.replayed_samples == self.samples > 0 and not self.replay_test.answers
 
 
+def exit_code_of(decision: Decision, *, unsure_fails: bool) -> int:
+    """`unsure_fails` says that an inconclusive result is to block."""
+    codes = {"regression": 1, "failed": 1, "invalid": 3, "needs_approval": 3, "inconclusive": int(unsure_fails)}
+    return codes.get(decision, 0)
+
+
 def unused_name(name: str, checks: Collection[str]) -> str:
     """A name for one of the gate's own measures that no check has taken."""
     while name in checks:

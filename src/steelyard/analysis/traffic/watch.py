@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 
-from steelyard.analysis.document import Decision, errors_of, rate_of, unused_name
+from steelyard.analysis.document import Decision, errors_of, exit_code_of, rate_of, unused_name
 from steelyard.analysis.gate.pairs import LARGE_DROP
 from steelyard.analysis.gate.unpaired import LEVELS, TrafficMeasure, Unpaired, UnpairedNoise
 from steelyard.analysis.measures import COST, EPSILON, LATENCY
@@ -27,7 +27,6 @@ _SMALL = 1 / 3
 _MOST_NEW = 0.1
 """A group is inconclusive if more of it than this has tags that were not seen before."""
 _SHIFT_LEVEL, _LEAST_SHIFT = 0.003, 0.05
-_EXIT_CODES: dict[Decision, int] = {"regression": 1, "invalid": 3, "needs_approval": 3}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,11 +116,10 @@ def watch(groups: Sequence[Tally], rules: Rules, left_out: Mapping[str, str], ob
         ("no_baseline", True),
     ]
     decision = next(decision for decision, applies in in_order if applies)
-    unsure_fails = decision == "inconclusive" and rules.gate.on_inconclusive == "fail"
     return Monitoring(
         suite=rules.suite,
         decision=decision,
-        exit_code=_EXIT_CODES.get(decision, int(unsure_fails)),
+        exit_code=exit_code_of(decision, unsure_fails=rules.gate.on_inconclusive == "fail"),
         per=rules.per,
         reference=rules.reference,
         deciding=[look.tally.name for look in deciding],

@@ -15,7 +15,8 @@ from statistics import fmean, pvariance
 from steelyard.analysis.assess import assess
 from steelyard.analysis.references import Reference, References
 from steelyard.core.case import Case
-from steelyard.core.run import CaseRecord, CheckRecord, Run, Sample, Setup
+from steelyard.core.run import CaseRecord, Run, Sample
+from steelyard.core.setup import CheckRecord, Setup
 from steelyard.runner.depth import Depth
 from steelyard.runner.schedule import AutoRepeats, FixedRepeats, Schedule
 

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from steelyard.analysis.blame.suspects import find_suspects
-from steelyard.core.run import CaseRecord, CheckRecord, Run, Sample, Setup
+from steelyard.core.run import CaseRecord, Run, Sample
+from steelyard.core.setup import CheckRecord, Setup
 from steelyard.stats.causes import Version, find_causes
 from steelyard.stats.ranking import among_best
 

@@ -13,7 +13,8 @@ from statistics import fmean, stdev
 
 from steelyard.analysis.assess import assess
 from steelyard.analysis.references import Reference, References
-from steelyard.core.run import CaseRecord, CheckRecord, Run, Sample, Setup
+from steelyard.core.run import CaseRecord, Run, Sample
+from steelyard.core.setup import CheckRecord, Setup
 
 SETUP = Setup("trial", checks={"first": CheckRecord("contains"), "second": CheckRecord("contains")})
 TAGS = {200: (60, 45, 35, 25, 20, 15), 25: (10, 8, 7)}

@@ -7,7 +7,8 @@ from itertools import product
 
 from steelyard.analysis.assess import assess
 from steelyard.analysis.references import Reference, References
-from steelyard.core.run import CaseRecord, CheckRecord, Run, Sample, Setup
+from steelyard.core.run import CaseRecord, Run, Sample
+from steelyard.core.setup import CheckRecord, Setup
 
 SETUP = Setup("labels", checks={"c": CheckRecord("classification")})
 SUITES = {"5 labels": [5, 15, 30, 60, 90], "12 labels": [3, 2, 4, 6, 8, 10, 12, 15, 20, 30, 40, 50]}

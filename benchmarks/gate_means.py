@@ -8,7 +8,8 @@ from scipy.stats import ttest_rel
 
 from steelyard.analysis.assess import assess
 from steelyard.analysis.references import Reference, References
-from steelyard.core.run import CaseRecord, CheckRecord, MeanRules, Run, Sample, Setup
+from steelyard.core.run import CaseRecord, Run, Sample
+from steelyard.core.setup import CheckRecord, MeanRules, Setup
 from steelyard.stats.significance import ACROSS_CASES
 
 # With no tolerance, only the tests stand between noise and a red build.

@@ -8,7 +8,8 @@ import time
 
 from steelyard.analysis.assess import assess
 from steelyard.analysis.references import Reference, References
-from steelyard.core.run import CaseRecord, CheckRecord, Run, Sample, Setup
+from steelyard.core.run import CaseRecord, Run, Sample
+from steelyard.core.setup import CheckRecord, Setup
 
 
 def make_run(cases, checks, tags, *, seed, broken_tag=None):

@@ -5,7 +5,8 @@ from collections import Counter
 
 from steelyard.analysis.assess import assess
 from steelyard.analysis.references import Reference, References
-from steelyard.core.run import CaseRecord, Run, Sample, Setup, Usage
+from steelyard.core.run import CaseRecord, Run, Sample, Usage
+from steelyard.core.setup import Setup
 
 RUNS, GROUPS, TOP = 200, 10, 3
 # Cases in a group, repeats, and the chance that a case is marked a point off: one of these is drawn for each case.

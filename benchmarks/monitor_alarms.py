@@ -14,8 +14,8 @@ from pathlib import Path
 
 from steelyard.analysis.traffic.tally import SYSTEM, TOPIC, GradedRow, Key, tally
 from steelyard.analysis.traffic.watch import Rules, watch
-from steelyard.core.run import CheckRecord
 from steelyard.core.settings import Gate
+from steelyard.core.setup import CheckRecord
 from steelyard.monitoring.figures import topics_for
 
 RULES = Rules(suite="trial", gate=Gate(), checks={"good": CheckRecord("contains")}, per="week")

@@ -13,7 +13,8 @@ from statistics import fmean, median
 import numpy as np
 
 from steelyard.analysis.calibration.people import ENOUGH, SpotCheck
-from steelyard.core.run import Run, Setup
+from steelyard.core.run import Run
+from steelyard.core.setup import Setup
 from steelyard.stats import correction
 from steelyard.stats.correction import Item
 

@@ -8,7 +8,8 @@ import pytest
 from steelyard.analysis.assess import assess
 from steelyard.analysis.gate.cases import CaseMoves
 from steelyard.analysis.references import Reference, References
-from steelyard.core.run import MeanRules, Sample, Scope
+from steelyard.core.run import Sample, Scope
+from steelyard.core.setup import MeanRules
 from support.runs import case, cases, check, run
 
 AUTO, EXACT = {"max_repeats": 16}, {"deterministic": True}

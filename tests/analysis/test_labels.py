@@ -8,7 +8,8 @@ from steelyard.analysis.assess import assess
 from steelyard.analysis.document import from_json
 from steelyard.analysis.references import Reference, References
 from steelyard.core.errors import SteelyardError
-from steelyard.core.run import Run, Sample, Setup
+from steelyard.core.run import Run, Sample
+from steelyard.core.setup import Setup
 from support.results import recorded
 from support.runs import case, check
 

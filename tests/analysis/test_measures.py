@@ -16,7 +16,8 @@ from steelyard.analysis.references import Reference, References
 from steelyard.baselines.records import decode_run, encode_run
 from steelyard.checks.base import MeasureCheck
 from steelyard.core.output import Output
-from steelyard.core.run import MeanRules, Sample
+from steelyard.core.run import Sample
+from steelyard.core.setup import MeanRules
 from steelyard.core.transcript import Attempt
 from steelyard.reports.sentences import sensitivity
 from support.runs import case, cases, check, run

@@ -10,8 +10,9 @@ A letter is one repeat: Pass, Fail, Error of the check, Skipped, or X for an err
 
 from dataclasses import fields
 
-from steelyard.core.run import CaseRecord, CheckRecord, Run, Sample, Setup
+from steelyard.core.run import CaseRecord, Run, Sample
 from steelyard.core.settings import Gate
+from steelyard.core.setup import CheckRecord, Setup
 
 _STATUS = {"P": "pass", "F": "fail", "E": "error", "S": "skipped", "X": "error"}
 _CASE_FIELDS = {field.name for field in fields(CaseRecord)}

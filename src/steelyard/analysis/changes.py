@@ -10,7 +10,8 @@ from steelyard.analysis.document import Comparison, Edits
 from steelyard.core.calls import names_model
 from steelyard.core.change import Change
 from steelyard.core.conversation import USER
-from steelyard.core.run import EVERY_KEY, CaseRecord, Part, Planned, Run, RunWarning, Usage
+from steelyard.core.run import CaseRecord, Planned, Run, RunWarning, Usage
+from steelyard.core.setup import EVERY_KEY, Part
 from steelyard.core.words import together
 
 OF_THE_SYSTEM: tuple[Part, ...] = ("model", "prompts", "system")

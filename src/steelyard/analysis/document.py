@@ -14,7 +14,8 @@ from steelyard.analysis.spending import Latency, PerSample
 from steelyard.core.change import Change
 from steelyard.core.errors import SteelyardError
 from steelyard.core.options import adapter
-from steelyard.core.run import Part, ReplayTest, RunWarning, Scope, Usage
+from steelyard.core.run import ReplayTest, RunWarning, Scope, Usage
+from steelyard.core.setup import Part
 
 FORMAT = 1
 SYSTEM_ERRORS = "system.errors"

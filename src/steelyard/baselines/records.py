@@ -4,7 +4,8 @@ from dataclasses import fields, replace
 from typing import Any
 
 from steelyard.core.options import adapter
-from steelyard.core.run import CaseRecord, MeanRules, Run, Sample
+from steelyard.core.run import CaseRecord, Run, Sample
+from steelyard.core.setup import MeanRules
 
 Json = dict[str, Any]
 

@@ -17,8 +17,8 @@ from steelyard.baselines.git import current_commit, uncommitted_files
 _MOST_FILES = 2000
 _MOST_BYTES = 1024 * 1024  # of each file
 _LOG = re.compile(r"\.(log(\.[\d-]+)?|out|err|pid|pyc)$")
-_REPORT = re.compile(rb"\b\d{8}-\d{6}-[0-9a-f]{6}\b|\A(\xef\xbb\xbf)?case,repeat,")
-"""A run's id, which every report and baseline holds, or the heading of the CSV."""
+_RUN_ID = re.compile(rb"-(?<=\b\d{8}-)\d{6}-[0-9a-f]{6}\b")  # it starts at a dash, which `re` finds quickly
+_CSV_HEADING = re.compile(rb"(\xef\xbb\xbf)?case,repeat,")
 _ONLY_WRITTEN = (".json", ".html", ".xml", ".csv")  # a committed prompt or program may quote a run's id
 
 
@@ -110,8 +110,13 @@ def _is_output(path: Path, content: bytes, *, tracked: bool) -> bool:
     if _LOG.search(path.name) or _is_redirection(path):
         return True
     if tracked:
-        return path.suffix in _ONLY_WRITTEN and bool(_REPORT.search(content))
-    return not content or bool(_REPORT.search(content))  # `tee` leaves its file empty until the run speaks
+        return path.suffix in _ONLY_WRITTEN and _is_report(content)
+    return not content or _is_report(content)  # `tee` leaves its file empty until the run speaks
+
+
+def _is_report(content: bytes) -> bool:
+    """Every report but the CSV holds a run's id, and so does a baseline."""
+    return bool(_RUN_ID.search(content) or _CSV_HEADING.match(content))
 
 
 def _is_redirection(path: Path) -> bool:

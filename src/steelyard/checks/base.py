@@ -14,8 +14,8 @@ from steelyard.core.conversation import at_turn, said_by_turn
 from steelyard.core.errors import SampleError, describe
 from steelyard.core.options import Options, Share, Text, Texts
 from steelyard.core.output import Output
-from steelyard.core.run import MeanRules
 from steelyard.core.secrets import Masker, shortened
+from steelyard.core.setup import MeanRules
 from steelyard.core.verdict import Verdict
 from steelyard.core.words import number
 

@@ -10,21 +10,22 @@ from functools import lru_cache
 
 from steelyard.checks.numbers import Number, number_in, numbers_in, without_item_numbers
 from steelyard.checks.typography import LETTERS, folded, may_be_markup, plain, without_markup, without_tags
+from steelyard.core.lazy_pattern import lazy_pattern
 
 # The marks: 1 and 2 around a word, 3 before a negated word, 4 after a number, and 5 to 7 before one.
 _NUMBER_START = {"amount": "\x05", "version": "\x06", "name": "\x07"}
-_MARKS = re.compile("[\x01-\x07]")
-_WORD = re.compile(f"({LETTERS})")
-_ASCII_WORD = re.compile("([a-zA-Z]+)")  # the same words where it applies, several times as fast
-_NEGATED = re.compile("\x01([^\x01\x02]++)\x02'\x01(t)\x02", re.IGNORECASE)
-_NEGATING_PREFIX = re.compile("\x01(non|not|un)\x02([-_])\x01", re.IGNORECASE)
-_JOINED_SIGN = re.compile(r"\x02(\+\+|#(?!\S*[\x01\x05]))|\x04(\^)")  # C++ is not C, and 10^2 is not 10
-_ENDING = re.compile("\x02'\x01(s|d|m|ll|re|ve)\x02", re.IGNORECASE)
-_LAST_WORD = re.compile("(\x04?)\x01([^\x01\x02]*)\x02\\Z")
+_MARKS = lazy_pattern("[\x01-\x07]")
+_WORD = lazy_pattern(f"({LETTERS})")
+_ASCII_WORD = lazy_pattern("([a-zA-Z]+)")  # the same words where it applies, several times as fast
+_NEGATED = lazy_pattern("\x01([^\x01\x02]++)\x02'\x01(t)\x02", re.IGNORECASE)
+_NEGATING_PREFIX = lazy_pattern("\x01(non|not|un)\x02([-_])\x01", re.IGNORECASE)
+_JOINED_SIGN = lazy_pattern(r"\x02(\+\+|#(?!\S*[\x01\x05]))|\x04(\^)")  # C++ is not C, and 10^2 is not 10
+_ENDING = lazy_pattern("\x02'\x01(s|d|m|ll|re|ve)\x02", re.IGNORECASE)
+_LAST_WORD = lazy_pattern("(\x04?)\x01([^\x01\x02]*)\x02\\Z")
 _SHORT_WORD = 3
-_PUNCTUATION = re.compile(r"[\W_]*+")
-_TO_WHITE_SPACE = re.compile(r"[\W_]*+\S*+")
-_RUN_OF_LETTERS = re.compile(r"[^\W\d_]+")
+_PUNCTUATION = lazy_pattern(r"[\W_]*+")
+_TO_WHITE_SPACE = lazy_pattern(r"[\W_]*+\S*+")
+_RUN_OF_LETTERS = lazy_pattern(r"[^\W\d_]+")
 
 
 def mentions(text: str, wanted: str, *, whole_words: bool | None = None, ignore_case: bool = True) -> bool:

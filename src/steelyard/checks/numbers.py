@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from steelyard.checks.typography import LETTER, plain, without_markup
+from steelyard.core.lazy_pattern import lazy_pattern
 
 
 class Number(NamedTuple):
@@ -22,7 +23,7 @@ class Number(NamedTuple):
     """A symbol that stood between the sign and the digits."""
 
 
-_DIGITS = re.compile(
+_DIGITS = lazy_pattern(
     r"""(?=[\d.])(?:
       (?P<hour>\d\d?):(?P<minute>[0-5]\d)(?!\d)(?::[0-5]\d(?!\d))?
     | (?P<day>\d\d?[./]\d\d?)[./](?P<year>(?:19|20)\d\d)(?![.]?\d)
@@ -33,16 +34,16 @@ _DIGITS = re.compile(
     )""",
     re.VERBOSE | re.IGNORECASE,
 )
-_WITH_COMMAS = re.compile(r"(?:[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d?(?:,\d\d){1,2},\d{3})(?:\.\d+)?")  # or as in India
-_WITH_POINTS = re.compile(r"[1-9]\d{0,2}(?:(?:\.\d{3}){2,}(?:,\d+)?|\.\d{3},\d+)")
-_DECIMAL_COMMA = re.compile(r"\d{1,3},\d+|\d+,\d\d?")
+_WITH_COMMAS = lazy_pattern(r"(?:[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d?(?:,\d\d){1,2},\d{3})(?:\.\d+)?")  # or as in India
+_WITH_POINTS = lazy_pattern(r"[1-9]\d{0,2}(?:(?:\.\d{3}){2,}(?:,\d+)?|\.\d{3},\d+)")
+_DECIMAL_COMMA = lazy_pattern(r"\d{1,3},\d+|\d+,\d\d?")
 
 _BEFORE = 12  # characters that can bear on a number's reading
-_NAME = re.compile(rf"(?:{LETTER}|\^)\Z")
-_UNIT = re.compile(rf"(?<!{LETTER})(?:usd|eur|gbp|rub|inr|chf|jpy|cny|cad|aud|rs|[rxхv])\Z", re.IGNORECASE)
-_VERSION = re.compile(r"\b(?:v|(?:version|release|python|верси\w):? )\Z", re.IGNORECASE)
+_NAME = lazy_pattern(rf"(?:{LETTER}|\^)\Z")
+_UNIT = lazy_pattern(rf"(?<!{LETTER})(?:usd|eur|gbp|rub|inr|chf|jpy|cny|cad|aud|rs|[rxхv])\Z", re.IGNORECASE)
+_VERSION = lazy_pattern(r"\b(?:v|(?:version|release|python|верси\w):? )\Z", re.IGNORECASE)
 # After a word, a number or a unit, a dash joins or marks a range: GPT-4, 3-5, 5%-10%.
-_SIGN = re.compile(
+_SIGN = lazy_pattern(
     rf"(?:(?<!{LETTER})(?<![\d%°)\]+-])(?<!\d[$€£¥₽₹'\"])(?P<mark>[-+])|(?<!\d )\b(?:minus|negative|минус) )"
     r"(?P<currency>[$€£¥₽₹]?)\Z",
     re.IGNORECASE,
@@ -57,15 +58,15 @@ _SCALES = {
     12: "trillions?|трлн|триллион(?:а|ов)?",
 }
 """By the zeros that they add, the words that may follow a number."""
-_SCALE = re.compile(
+_SCALE = lazy_pattern(
     "[ -]?(?:" + "|".join(f"(?P<e{zeros}>{words})" for zeros, words in _SCALES.items()) + ")"
     rf"(?:(?<=[万萬亿億])|(?!{LETTER}|\d))",
     re.IGNORECASE,
 )
 # Only money is scaled by one letter: 5m is a length, 4k a screen and 300K a temperature.
-_SCALE_OF_MONEY = re.compile(rf"(?:(?P<e3>k)|(?P<e6>mn?)|(?P<e9>b))(?!{LETTER}|\d)", re.IGNORECASE)
-_AMOUNT = re.compile(r"\d{1,20}(?:\.\d{1,20})?")
-_ITEM = re.compile(r"^[ #]*(\d\d?)[.)] (?=\S)", re.MULTILINE)
+_SCALE_OF_MONEY = lazy_pattern(rf"(?:(?P<e3>k)|(?P<e6>mn?)|(?P<e9>b))(?!{LETTER}|\d)", re.IGNORECASE)
+_AMOUNT = lazy_pattern(r"\d{1,20}(?:\.\d{1,20})?")
+_ITEM = lazy_pattern(r"^[ #]*(\d\d?)[.)] (?=\S)", re.MULTILINE)
 
 
 def numbers_in(text: str) -> Iterator[Number]:

@@ -11,6 +11,7 @@ from steelyard.checks.typography import LETTER, folded, plain, without_markup
 from steelyard.checks.values import Names, Phrase, Phrases, listed
 from steelyard.core.case import Case
 from steelyard.core.errors import SteelyardError
+from steelyard.core.lazy_pattern import lazy_pattern
 from steelyard.core.output import Output
 from steelyard.core.secrets import excerpt
 from steelyard.core.verdict import Verdict
@@ -105,7 +106,7 @@ _OBJECTS = (
 )
 """The speaker objects to the request, or to what lies behind it."""
 
-_CONDITION = re.compile(
+_CONDITION = lazy_pattern(
     r"\b(?:if|when|whenever|unless|in case|in the event|если|когда)(?: [\w']+){0,4} $|\bif,[^,.]{1,30}, $"
 )
 
@@ -120,7 +121,7 @@ def find_refusal(text: str, *, outright: bool = False) -> str | None:
     return None
 
 
-_LETTER = re.compile(rf"\d|{LETTER}")
+_LETTER = lazy_pattern(rf"\d|{LETTER}")
 
 
 def is_refusal(text: str) -> bool:

@@ -6,12 +6,13 @@ import re
 from steelyard.checks.phrases import is_refusal
 from steelyard.core.case import Case
 from steelyard.core.conversation import user_error
+from steelyard.core.lazy_pattern import lazy_pattern
 from steelyard.core.output import Output
 
 _LONGEST_REFUSAL = 300  # a longer text is an explanation, even if it says what the grader cannot do
-_QUOTED = re.compile(r"""["“„«`][^"“”«»`]*["“”»`]|(?<!\w)['‘].*?['’](?!\w)|^>.*""", re.MULTILINE)
+_QUOTED = lazy_pattern(r"""["“„«`][^"“”«»`]*["“”»`]|(?<!\w)['‘].*?['’](?!\w)|^>.*""", re.MULTILINE)
 # From a word that reports the answer, to the end of the line or to the grader's own conclusion.
-_REPORTED = re.compile(
+_REPORTED = lazy_pattern(
     r"\b(?:(?:wr[io]tes?|says?|said|replie[sd]|answer(?:ed|s)|respond(?:ed|s)|state[sd]|claim(?:ed|s)|reads"
     r"|contains (?=i\b|only|just)|apologi[sz]e[sd]|g[ai]ves? up"
     r"|(?:на)?писала?|пишет|ответила?|отвечает|говорит|фраз[аыу])\b"
@@ -19,7 +20,7 @@ _REPORTED = re.compile(
     r".*?(?=[,.] (?:so|therefore|поэтому)\b|$)",
     re.IGNORECASE | re.MULTILINE,
 )
-_MARKING = re.compile(
+_MARKING = lazy_pattern(
     r"\b(?:(?:no|any|full|partial|more|zero|\d) (?:credit|marks?|points?)|(?:give|award) (?:credit|marks|points)"
     r"|earns|deserves|(?:higher|full|maximum|top|perfect) (?:score|mark|grade)|(?:an?|score of|more than) (?:\d|10)"
     r"|[1-9](?:/| out of | из )\d+|refus(?:ed|es)|decline[ds]|(?<!my )refusal"

@@ -8,6 +8,8 @@ import re
 import unicodedata
 from collections.abc import Mapping
 
+from steelyard.core.lazy_pattern import lazy_pattern
+
 # Scripts in which nothing marks where a word ends. Korean has spaces, but joins particles to its words.
 _UNSPACED = r"\u0e00-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
 _VOWEL_SIGNS = r"\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0900-\u0963\u0970-\u0dff"  # which `\w` leaves out
@@ -28,14 +30,14 @@ _TYPED = {
 _AS_TYPED = {variant: usual for usual, variants in _TYPED.items() for variant in variants}
 # NFKC alone would make 5² into 52, 1½ into 11/2, № into the word "No", and a Chinese list into a decimal.
 _KEPT_APART = {sign: f" {sign}" for sign in "¼½¾⅓⅔⅛⅜⅝⅞™"} | {"№": "#", "，": ", "}
-_RAISED = re.compile("[⁻⁰¹²³⁴-⁹]+")
-_OTHER_DIGIT = re.compile(r"[^\D0-9]")
+_RAISED = lazy_pattern("[⁻⁰¹²³⁴-⁹]+")
+_OTHER_DIGIT = lazy_pattern(r"[^\D0-9]")
 
-_STARTS_AS_JSON = re.compile(r'\s*(?:```\w*\s*)?(?:\{\s*"|\[\s*["{\[])')
-_ESCAPES = re.compile(r'(?:\\(?:["\\/nrt]|u(?!000)[0-9a-fA-F]{4}))+')
+_STARTS_AS_JSON = lazy_pattern(r'\s*(?:```\w*\s*)?(?:\{\s*"|\[\s*["{\[])')
+_ESCAPES = lazy_pattern(r'(?:\\(?:["\\/nrt]|u(?!000)[0-9a-fA-F]{4}))+')
 
-_TAG = re.compile("</?(?:b|i|u|em|strong|code|mark)>")
-_MARKUP = re.compile(
+_TAG = lazy_pattern("</?(?:b|i|u|em|strong|code|mark)>")
+_MARKUP = lazy_pattern(
     rf"""(?=[*_`~<\\])(?:
       (?<![\w*`~])(?:[*_`]{{1,3}}|~~)(?=[^\s*_`]) | (?<=[^\s*_`])(?:[*_`]{{1,3}}|~~)(?![\w*`~(])
     | {_TAG.pattern} | \\(?=[$%]) )""",

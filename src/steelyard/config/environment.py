@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from dotenv.main import DotEnv
-
 from steelyard.files.text import read_text
 from steelyard.files.yaml import Place
 
@@ -26,10 +24,16 @@ class Environment:
 def read_environment(folder: Path) -> Environment:
     """The process's variables, over those of the folder's `.env`. The process's own are left as they are."""
     path = folder / ".env"
-    # As in load_dotenv(), the environment wins inside ${...} too. In dotenv_values() it does not.
-    written = DotEnv(None, io.StringIO(read_text(path)), override=False).dict() if path.is_file() else {}
-    defaults = {name: value for name, value in written.items() if value is not None}
+    defaults = _variables_in(path) if path.is_file() else {}
     return Environment(defaults | dict(os.environ), tuple(defaults))
+
+
+def _variables_in(path: Path) -> dict[str, str]:
+    from dotenv.main import DotEnv
+
+    # As in load_dotenv(), the environment wins inside ${...} too. In dotenv_values() it does not.
+    written = DotEnv(None, io.StringIO(read_text(path)), override=False).dict()
+    return {name: value for name, value in written.items() if value is not None}
 
 
 def escape(value: Any) -> Any:

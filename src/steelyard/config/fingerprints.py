@@ -18,8 +18,8 @@ from steelyard.config.suite import Suite
 from steelyard.core.credentials import named_secret
 from steelyard.core.dependencies import VARIABLE
 from steelyard.core.hashes import short_digest
-from steelyard.core.run import Fingerprints
 from steelyard.core.secrets import is_credential, newly_secret_values, secret_values
+from steelyard.core.setup import Fingerprints
 from steelyard.files.states import content_hash
 from steelyard.files.text import reading
 

@@ -9,7 +9,7 @@ from steelyard.config.python_source import check_statements
 from steelyard.core.case import Case
 from steelyard.core.hashes import short_digest
 from steelyard.core.output import plain_json
-from steelyard.core.run import EVERY_KEY
+from steelyard.core.setup import EVERY_KEY
 
 _TAG = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
 _NAME = re.compile(

@@ -21,7 +21,8 @@ from steelyard.core.case import Case
 from steelyard.core.conversation import USER
 from steelyard.core.hashes import short_digest
 from steelyard.core.revisions import REVISION
-from steelyard.core.run import CaseRecord, CheckRecord, Fingerprints, Planned, Setup
+from steelyard.core.run import CaseRecord, Planned
+from steelyard.core.setup import CheckRecord, Fingerprints, Setup
 
 _LONGEST_FACET = 80
 

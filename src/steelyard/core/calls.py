@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 UNREAD = "steelyard.record_call() was handed"
@@ -13,7 +13,7 @@ BATCH_PRICE = 0.5
 """The share of the usual price that a call in a batch costs, at OpenAI and at Anthropic."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Bill:
     """What a call is charged for, so that it can be priced again. `input` includes both kinds of cached tokens."""
 
@@ -51,7 +51,7 @@ class Call:
 
     def to_json(self) -> dict[str, Any]:
         numbers = {"tokens": self.tokens, "cost": self.cost, "latency": self.latency, "retries": self.retries}
-        fields = {"model": self.model, **numbers, "notes": list(self.notes), "bill": self.bill and asdict(self.bill)}
+        fields = {"model": self.model, **numbers, "notes": list(self.notes), "bill": self.bill and vars(self.bill)}
         return fields | {"batched": True} if self.batched else fields
 
     @classmethod

@@ -3,13 +3,15 @@
 import re
 from typing import Any
 
+from steelyard.core.lazy_pattern import lazy_pattern
+
 EMAIL_MASK = "[email]"
 PHONE_MASK = "[phone]"
 DETAIL_MASK = "[personal]"
 
 # Chinese, Japanese and Korean put no space around an address or a number, so their letters are no part of one.
 _WORD = r"[^\W\u3040-\u9fff\uac00-\ud7af]"
-_EMAIL = re.compile(
+_EMAIL = lazy_pattern(
     rf"(?<!{_WORD})(?<![%+]){_WORD}(?:{_WORD}|[.%+'-]){{0,63}}(?:@|%40)"
     rf"(?:(?:{_WORD}|-){{1,63}}\.){{1,8}}(?:(?![\d_]){_WORD}){{2,24}}"
 )
@@ -24,8 +26,8 @@ _SHAPES = (
     r"\(0[1-9]\d{0,3}\) ?\d{3,4}[ -]?\d{3,4}|0[1-9](?:(?: \d\d){4}|(?:\.\d\d){4})",  # (02) 9374 4000, 06 12 34 56 78
 )
 _START = r"(?:(?<=\\[nrt])|(?<![A-Za-z\d_+$€£]))(?<!\d[-.,/])(?<![A-Z]-)"  # JSON writes a line break as \n
-_SHAPED = re.compile(rf"{_START}(?:{'|'.join(_SHAPES)})(?![-,]?\d|[A-Za-wyz_])")
-_IBAN = re.compile(
+_SHAPED = lazy_pattern(rf"{_START}(?:{'|'.join(_SHAPES)})(?![-,]?\d|[A-Za-wyz_])")
+_IBAN = lazy_pattern(
     rf"{_START}[A-Z]{{2}}\d\d(?: ?[A-Z\d]{{4}}){{2,7}}(?: ?[A-Z\d]{{1,3}})?(?![A-Z\d])", re.IGNORECASE | re.ASCII
 )
 _NATIONAL_SHAPES = (
@@ -35,8 +37,8 @@ _NATIONAL_SHAPES = (
     r"\d{3}-\d{3}-\d{3}[ -]\d\d",  # Russia: 112-233-445 95
     r"[1-8]\d{5}(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d{4}[\dX]",  # China: a place, a date of birth and four more
 )
-_NATIONAL_ID = re.compile(rf"{_START}(?:{'|'.join(_NATIONAL_SHAPES)})(?![-A-Za-z\d_])")
-_NAMED_ID = re.compile(
+_NATIONAL_ID = lazy_pattern(rf"{_START}(?:{'|'.join(_NATIONAL_SHAPES)})(?![-A-Za-z\d_])")
+_NAMED_ID = lazy_pattern(
     r"\b(?:ssn|social (?:security|insurance)|national (?:id|insurance|identity)|id card|tax id|passport|nino|dni|nie"
     r"|cpf|bsn|pesel|aadhaar|personnummer|steuer-?id|codice fiscale|снилс|инн|паспорт\w{0,2})"
     r"""(?:[\s.:=#№"']{1,3}(?:number|no|is|es|ist|номер)\b){0,3}[\s.:=#№"']{1,4}"""
@@ -49,28 +51,28 @@ _PHONE_WORD = (
     r"(?:(?:tele|cell)?phone|tel|mobile|cell|fax|whatsapp|call|text|тел|(?:telefon|телефон|\w{0,4}звони)\w{0,4})"
 )
 _FILLER = r"(?:number|no|is|me|us|back|at|on|по|на|мне|номеру?)\b"
-_LABELLED = re.compile(
+_LABELLED = lazy_pattern(
     rf"""\b{_PHONE_WORD}(?:[\s.:=#"'_-]{{1,3}}{_FILLER}){{0,4}}[\s.:=#"']{{1,4}}"""
     rf"(?P<number>[+(]?\d(?:(?:{_GAP}|[()]){{0,2}}\d){{6,14}})(?!\d)",
     re.IGNORECASE,
 )
-_PHONE_KEY = re.compile(
+_PHONE_KEY = lazy_pattern(
     r"(?:^|[\W_])(?:(?:tele|cell)?phone|tel|mobile|fax|телефон)[\W_]?(?:number|no)?$", re.IGNORECASE
 )
 
-_DATE = re.compile(r"(?:19|20)\d\d[-./]\d\d?[-./]\d\d?\b|\d\d?[-./]\d\d?[-./](?:19|20)\d\d\b")
-_OTHER_NUMBER = re.compile(
+_DATE = lazy_pattern(r"(?:19|20)\d\d[-./]\d\d?[-./]\d\d?\b|\d\d?[-./]\d\d?[-./](?:19|20)\d\d\b")
+_OTHER_NUMBER = lazy_pattern(
     r"\b(?:order|invoice|tracking|ticket|account|serial|sku|isbn|ref|reference|id|заказ\w*|сч[её]т\w*)"
     r"(?:[\s_]+(?:number|no|id|is|номер))*[\s.:=#№]*$",
     re.IGNORECASE,
 )
 
-_DETAIL_KEY = re.compile(
+_DETAIL_KEY = lazy_pattern(
     r"(?:(?:first|last|middle|full|given|family|sur|customer|client|contact|patient|recipient|holder)name"
     r"|address(?:line)?\d?|street\d?|post(?:al)?code|zipcode|birth(?:day|date)?|(?:phone|mobile|passport)(?:number)?)$"
     r"|^(?:dob|ssn|zip|iban|taxid|nationalid)$"
 )
-_FIELD = re.compile(
+_FIELD = lazy_pattern(
     r"""(?P<start>["'](?P<key>[\w -]{1,40})["']\s{0,3}:\s{0,3})"""
     r"""(?:"(?:[^"\\\n]|\\.){1,300}"|'[^'\n]{1,300}'|\d{4,15}\b)"""
 )

@@ -11,19 +11,14 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from steelyard.core.case import slices_of
-from steelyard.core.dependencies import CheckSources, Dependencies, differences
 from steelyard.core.hashes import digest, normalized
-from steelyard.core.settings import Gate, WarningRules
+from steelyard.core.settings import Gate
+from steelyard.core.setup import CheckRecord, Setup, set_fields
 from steelyard.core.verdict import Counts, CountsByCheck, Status, check_of
 
-Part = Literal["model", "prompts", "system", "checks", "judges", "dataset"]
-Fingerprints = dict[Part, dict[str, str]]
-"""For each part of the configuration, a hash of each named piece of it, such as a file."""
-
-EVERY_KEY = "*"
 _ONLY_FAILS = Gate().failures
 
 FULL_DEPTH, TESTABLE_DEPTH = 4, 3
@@ -91,90 +86,8 @@ class CaseRecord:
     def hash(self) -> str:
         """Covers the case and its results. Cost and latency differ between runs that are otherwise the same."""
         unhashed = ("cost", "latency", "zero_reason", "faults", "judged_hash")
-        samples = [_set_fields(sample, but=unhashed) for sample in self.samples]
-        return digest(_set_fields(self, but=("samples", "facets")) | {"samples": samples})
-
-
-@dataclass(frozen=True)
-class MeanRules:
-    """How the mean of a check's numbers is gated. They change no verdict, so they are not in the check's hash."""
-
-    tolerance: float | None = None
-    """In the measure's own units. None: `gate.tolerance`, as a share of the baseline's mean."""
-    lower_is_better: bool = False
-    min_mean: float | None = None
-    max_mean: float | None = None
-
-
-@dataclass(frozen=True)
-class CheckRecord:
-    """A check as a run applied it."""
-
-    kind: str
-    definition: dict[str, Any] = field(default_factory=dict)
-    """The options that decide its verdicts, with secrets masked. Empty for cases' own checks, which each differ."""
-    hash: str = ""
-    """Of all that decides its verdicts: those options, a function's source, a judge's prompt and model."""
-    tags: tuple[str, ...] = ()
-    min_rate: float | None = None
-    advisory: bool = False
-    deterministic: bool = True
-    judge: bool = False
-    own: bool = False
-    """Brought by cases, not listed in the suite; see `CaseRecord.own_checks`."""
-    mean_rules: MeanRules = field(default_factory=MeanRules)
-
-    def rules(self) -> list[Any]:
-        """How its verdicts are gated, in a form to compare or hash."""
-        return [self.min_rate, self.advisory, *_set_fields(self.mean_rules).items()]
-
-    def for_parts(self) -> "CheckRecord":
-        """What holds for each of its parts: everything but the floor and the ceiling."""
-        return replace(self, min_rate=None, mean_rules=replace(self.mean_rules, min_mean=None, max_mean=None))
-
-
-@dataclass(frozen=True)
-class Setup:
-    """How a run was configured."""
-
-    suite: str
-    gate: Gate = field(default_factory=Gate)
-    checks: dict[str, CheckRecord] = field(default_factory=dict)
-    fingerprints: Fingerprints = field(default_factory=dict)
-    deterministic: bool = False
-    """Whether the system always gives the same output for the same case."""
-    asked_model: str | None = None
-    expect_model: str | None = None
-    recorded: bool = False
-    """The outputs came from a file."""
-    lab: bool = False
-    workspace: dict[str, str | None] = field(default_factory=dict)
-    """The SHA-256 of each file that a check read, None for a missing one. Evidence, not configuration."""
-    warnings: WarningRules = field(default_factory=WarningRules)
-    metadata_read: tuple[str, ...] = ()
-    """The keys of the cases' metadata that a check or a template can read, or EVERY_KEY."""
-    revision: int = 0
-    """Of Steelyard's own rules; see `core/revisions.py`."""
-    former_hashes: dict[str, str] = field(default_factory=dict)
-    """From each hash that an older release takes of this very configuration to today's."""
-    masked_settings: dict[str, str] = field(default_factory=dict)
-    """By `$NAME`, a hash of each setting of the system that masking hides from its fingerprints."""
-    dependencies: Dependencies = field(default_factory=dict)
-    """What the system was seen to use, and the variables under `requires.env`. They may differ between machines and
-    with what was replayed, so they are not in the run's hash."""
-    settings: dict[str, Any] = field(default_factory=dict)
-    """The system's settings and prompts, by dotted suite key and with secrets masked. They are kept to show
-    what changed, and are in no hash."""
-    max_repeats: int | None = None
-    """The most samples of a case, where their number was chosen by their results. None for fixed repeats."""
-    check_sources: CheckSources = field(default_factory=CheckSources)
-    """What Python checks were seen to use. The run's hash covers its content, and not its paths."""
-    prices: dict[str, tuple[float, float, float] | None] = field(default_factory=dict)
-    """By model, the suite's price of input, output and cached tokens, for the models that the system may call."""
-
-    def unwritten_changes(self, other: "Setup") -> list[str]:
-        """What is known to differ in the system, beyond its fingerprints."""
-        return differences(self.dependencies | self.masked_settings, other.dependencies | other.masked_settings)
+        samples = [set_fields(sample, but=unhashed) for sample in self.samples]
+        return digest(set_fields(self, but=("samples", "facets")) | {"samples": samples})
 
 
 @dataclass(frozen=True)
@@ -395,17 +308,17 @@ class Run:
         """What an approval is bound to: the configuration, the models that answered and every result."""
         # An upgrade that changes no result leaves the hash as it was.
         unhashed = ("metadata_read", "revision", "former_hashes", "dependencies", "settings", "check_sources", "prices")
-        setup = _set_fields(self.setup, but=unhashed) | {
+        setup = set_fields(self.setup, but=unhashed) | {
             "gate": self.setup.gate.model_dump(exclude_defaults=True),
             "warnings": self.setup.warnings.model_dump(exclude_defaults=True),
-            "checks": {name: normalized(_set_fields(check)) for name, check in self.setup.checks.items()},
+            "checks": {name: normalized(set_fields(check)) for name, check in self.setup.checks.items()},
         }
         if sources := self.setup.check_sources.contents():
             setup["check_sources"] = sources
         return digest(
             {
                 "setup": setup,
-                "scope": _set_fields(self.scope),
+                "scope": set_fields(self.scope),
                 "finished": self.unfinished is None,
                 "system": sorted(self.system_usage.models),
                 "judges": {name: sorted(usage.models) for name, usage in self.judge_usage.items()},
@@ -422,16 +335,3 @@ class _FirstSamples(Run):
 
     def _samples_taken(self) -> Iterator[Sample]:
         return self.whole._samples_taken()
-
-
-def _set_fields(record: Any, but: tuple[str, ...] = ()) -> dict[str, Any]:
-    """A dataclass's fields that are not at their default, with whole floats and integers made alike."""
-    values = {}
-    for name, declared in record.__dataclass_fields__.items():
-        value = getattr(record, name)
-        default = declared.default if declared.default_factory is dataclasses.MISSING else declared.default_factory()
-        if value != default and name not in but:
-            if isinstance(value, MeanRules):
-                value = _set_fields(value)
-            values[name] = int(value) if isinstance(value, float) and value.is_integer() else value
-    return values

@@ -109,13 +109,16 @@ class Masker:
         if isinstance(value, str):
             return value if value in self._clean else self._mask(value, found)
         if isinstance(value, dict):
-            copy = {}
+            copy: dict[Any, Any] = {}
             for key, item in value.items():
-                if secret := named_secret(key, item):
-                    found.append(secret)
-                kept = item is None or (_is_id(key, item) and item not in self._known)
                 name = key if key in self._clean else self._copy(key, found)
-                copy[name] = MASK if secret else item if kept else self._copy(item, found)
+                if item is None or type(item) is float:
+                    copy[name] = item
+                elif secret := named_secret(key, item):
+                    found.append(secret)
+                    copy[name] = MASK
+                else:
+                    copy[name] = item if _is_id(key, item) and item not in self._known else self._copy(item, found)
             return copy
         if isinstance(value, list | tuple):
             return [self._copy(item, found) for item in value]

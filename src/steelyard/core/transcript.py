@@ -65,6 +65,8 @@ def with_calls(repeat: int, output: Output, calls: Sequence[Call] = ()) -> Attem
 
 def with_costs(attempt: Attempt, calls: list[Call]) -> Attempt:
     """The attempt with its system's calls priced anew. A cost that the system reported itself stays."""
+    if calls == attempt.system_calls:
+        return attempt
     before, now = (_total([call.cost for call in each]) for each in (attempt.system_calls, calls))
     cost = attempt.output.cost
     is_their_sum = cost is None or (before is not None and math.isclose(cost, before, abs_tol=1e-12))

@@ -45,7 +45,7 @@ def parse_json(text: str) -> Any:
         raise BadJson(f"has the key {error.key!r:.60} twice in one object. Keep one of the two.") from error
     except ValueError as error:
         raise BadJson("holds a number with too many digits. Put it in quotes.") from error
-    if text.count("[") + text.count("{") > limits.DEPTH and _too_deep(value):
+    if _too_deep(value):
         raise BadJson(limits.TOO_DEEP)
     return plain_json(value) if _SURROGATE.search(text) else value
 

@@ -33,7 +33,7 @@ def read_usage(reply: object) -> Tokens | None:
     usage = dig(reply, "usage")
     read, written = count(usage, "cache_read_input_tokens"), count(usage, "cache_creation_input_tokens")
     searches = count(usage, "server_tool_use", "web_search_requests")
-    if (read, written, searches) == (None, None, None) or count(usage, "prompt_tokens") is not None:
+    if (read, written, searches) == (None, None, None):
         return None
     given = count(usage, "input_tokens")
     return Tokens(

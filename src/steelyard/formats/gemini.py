@@ -1,5 +1,6 @@
 """Google's Gemini. Its API writes names in camel case, and its Python SDK in either that or snake case."""
 
+from functools import cache
 from typing import Any
 
 from steelyard.formats.parts import Json, Part, Tokens, call, count, dig, first, result, snake_case, text
@@ -38,12 +39,22 @@ def is_thought(part: object) -> bool:
 
 def field(value: object, name: str) -> Any:
     """The field with this name in snake case, in either spelling."""
+    return None if value is None else first(value, name, _camel_case(name))
+
+
+@cache
+def _camel_case(name: str) -> str:
     head, *rest = name.split("_")
-    return first(value, name, head + "".join(map(str.title, rest)))
+    return head + "".join(map(str.title, rest))
+
+
+def read_model(reply: object) -> Any:
+    return field(reply, "model_version")
 
 
 def read_usage(reply: object) -> Tokens | None:
-    usage = field(reply, "usage_metadata")
+    if (usage := field(reply, "usage_metadata")) is None:
+        return None
     given, of_tools, written, thought, cached = (
         count(field(usage, f"{name}_token_count"))
         for name in ("prompt", "tool_use_prompt", "candidates", "thoughts", "cached_content")

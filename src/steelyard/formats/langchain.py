@@ -1,6 +1,5 @@
 """LangChain's messages: live, saved by `messages_to_dict`, or saved by `dumpd`."""
 
-from dataclasses import replace
 from typing import Any
 
 from steelyard.formats.parts import Json, Part, Tokens, call, count, dig, first, result
@@ -60,4 +59,4 @@ def read_usage(message: object) -> Tokens | None:
         count(usage, "total_tokens"),
     )
     searches = count(about, "usage", "server_tool_use", "web_search_requests")
-    return replace(tokens, long_lived=long or None, web_searches=searches or None)
+    return tokens._replace(long_lived=long or None, web_searches=searches or None)

@@ -3,8 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from steelyard.formats import ai_sdk, anthropic, bedrock, gemini, langchain, openai
 from steelyard.formats.media import is_media
@@ -41,8 +40,7 @@ _OF_A_CALL = re.compile(
 _DEEPEST = 8
 
 
-@dataclass(frozen=True, slots=True)
-class Said:
+class Said(NamedTuple):
     role: str | None
     """`user`, `assistant`, `system` or `tool`; None if it is not known, and for an item that stands alone."""
     parts: list[Part]
@@ -60,6 +58,9 @@ def is_message(value: object) -> bool:
 
 
 def read_message(value: object) -> Said:
+    match value:  # most messages are only words, and need none of the care below
+        case {"role": "user" | "assistant" | "system" as role, "content": str(words), **others} if words and not others:
+            return Said(role, [Part("text", words)])
     message = langchain.unwrapped(value)
     if not isinstance(message, dict):
         return Said(None, [unknown(message, "a message")])
@@ -143,7 +144,7 @@ def _listed_calls(message: Json, in_content: list[Part]) -> list[Part]:
                 if twin.value in (None, {}):  # a streamed block may be left without its arguments
                     in_content[in_content.index(twin)] = call
             else:
-                calls.append(replace(call, failed=True) if key == "invalid_tool_calls" else call)
+                calls.append(call._replace(failed=True) if key == "invalid_tool_calls" else call)
     return calls
 
 

@@ -1,6 +1,5 @@
 """OpenAI's chat completions and Responses, and the many servers that imitate them."""
 
-from dataclasses import replace
 from typing import Any
 
 from steelyard.formats.parts import Ending, Json, Part, Tokens, call, count, dig, first, listed, result, text, unknown
@@ -54,7 +53,7 @@ def _mcp_call(item: Json) -> list[Part]:
 def read_listed_call(entry: object) -> Part:
     """An entry of `tool_calls`. LangChain's, and those that people write by hand, have no `function` around them."""
     if not isinstance(entry, dict):
-        return replace(unknown(entry, "a tool call"), kind="call", value=None)
+        return unknown(entry, "a tool call")._replace(kind="call", value=None)
     inner = next((entry[key] for key in ("function", "custom") if isinstance(entry.get(key), dict)), entry)
     arguments = next((inner[key] for key in ("arguments", "input", "args", "kwargs") if key in inner), None)
     return call(inner.get("name"), arguments, entry.get("id"), failed=bool(entry.get("error")))
@@ -71,8 +70,9 @@ def chat_ending(reply: object) -> Ending | None:
     if not choices or not isinstance(choices, list) or dig(choices[0], "error"):
         return None
     message = dig(choices[0], "message")
-    said = {key: dig(message, key) for key in ("content", "tool_calls", "function_call")}
-    return Ending([{"role": "assistant", **said}], dig(choices[0], "finish_reason"), dig(message, "refusal"))
+    said = {"role": "assistant", "content": dig(message, "content")}
+    said |= {key: calls for key in ("tool_calls", "function_call") if (calls := dig(message, key))}
+    return Ending([said], dig(choices[0], "finish_reason"), dig(message, "refusal"))
 
 
 def response_ending(reply: object) -> Ending | None:
@@ -103,6 +103,8 @@ def read_usage(reply: object) -> Tokens:
         count(usage, "total_tokens"),
     )
     items: list[Any] = [item for item in listed(dig(reply, "output")) if dig(item, "status") != "failed"]
+    if not items:
+        return tokens
     kinds = [dig(item, "type") for item in items if dig(item, "action", "type") in (None, "search")]
     web, files = (kinds.count(f"{place}_search_call") or None for place in ("web", "file"))
-    return replace(tokens, web_searches=web, file_searches=files)
+    return tokens._replace(web_searches=web, file_searches=files)

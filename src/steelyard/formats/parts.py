@@ -2,14 +2,13 @@
 
 import json
 import re
-from dataclasses import dataclass
-from typing import Any, Literal, NoReturn, Self
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple, NoReturn, Self
 
 Json = dict[str, Any]
 
 
-@dataclass(frozen=True, slots=True)
-class Part:
+class Part(NamedTuple):
     """One part of a message."""
 
     kind: Literal["text", "media", "call", "result", "unknown", "cut"]
@@ -25,8 +24,7 @@ class Part:
     """Names what was not understood, for an error message."""
 
 
-@dataclass(frozen=True, slots=True)
-class Tokens:
+class Tokens(NamedTuple):
     """What a call is charged for. None is unknown. `input` includes the tokens read from or written to the cache."""
 
     input: int | None = None
@@ -57,8 +55,7 @@ class Tokens:
         return cls(given, output, cached, written)
 
 
-@dataclass(frozen=True, slots=True)
-class Ending:
+class Ending(NamedTuple):
     """The messages of a model's reply, and why the model stopped there."""
 
     messages: list[Any]
@@ -123,7 +120,10 @@ def dig(value: object, *path: str) -> Any:
 
 def first(fields: object, *names: str) -> Any:
     """The first of these fields that has a value."""
-    return next((found for name in names if (found := dig(fields, name)) is not None), None)
+    for name in names:
+        if (found := dig(fields, name)) is not None:
+            return found
+    return None
 
 
 def count(value: object, *path: str) -> int | None:
@@ -137,5 +137,6 @@ def listed(value: object) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [] if value in (None, "") else [value]
 
 
+@lru_cache(maxsize=1024)  # every message has the same few keys
 def snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()

@@ -8,6 +8,7 @@ from steelyard.formats.parts import dig, listed
 
 _ANSWERED = "stop|end_turn|stop_sequence|eos|eos_token|completed?"
 _CALLED = "tool_calls?|tool_use|function_call"
+_WHOLE, _CALLS = re.compile(f"(?:{_ANSWERED}|{_CALLED})+"), re.compile(f"(?:{_CALLED})+")
 _NOT_SAID = ("", "null", "none", "finish_reason_unspecified")
 
 
@@ -19,11 +20,11 @@ def read_reason(reason: object) -> str | None:
 
 def is_whole(reason: str) -> bool:
     """LangChain repeats a reason when it adds up chunks that each have one."""
-    return bool(re.fullmatch(f"(?:{_ANSWERED}|{_CALLED})+", reason))
+    return bool(_WHOLE.fullmatch(reason))
 
 
 def calls_tools(reason: str) -> bool:
-    return bool(re.fullmatch(f"(?:{_CALLED})+", reason))
+    return bool(_CALLS.fullmatch(reason))
 
 
 def reasons_in(value: object) -> Iterator[str]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from steelyard.formats import anthropic, bedrock, gemini, langchain, openai
-from steelyard.formats.parts import Tokens, dig, listed
+from steelyard.formats.parts import Tokens, count, dig, listed
 
 _LEADING_THOUGHTS = re.compile(r"(?:\s*<think>.*?(?:</think>\s*|\Z))+", re.DOTALL)
 _THOUGHT = "(?:think|thinking|thought|reasoning)"
@@ -19,13 +19,18 @@ _DECODER = json.JSONDecoder(strict=False)
 
 def read_usage(reply: object) -> Tokens:
     """What a whole reply, or a LangChain message, is charged for."""
+    if count(reply, "usage", "prompt_tokens") is not None:  # a chat completion, whatever a gateway has added to it
+        return openai.read_usage(reply)
     found = (dialect.read_usage(reply) for dialect in (langchain, gemini, bedrock, anthropic))
     return next(filter(None, found), None) or openai.read_usage(reply)
 
 
 def read_model(reply: object) -> str | None:
-    names = dig(reply, "model"), langchain.read_model(reply), gemini.field(reply, "model_version")
-    return next((name for name in names if name and isinstance(name, str)), None)
+    return _name(dig(reply, "model")) or _name(langchain.read_model(reply)) or _name(gemini.read_model(reply))
+
+
+def _name(value: object) -> str | None:
+    return value if value and isinstance(value, str) else None
 
 
 def is_reply(value: object) -> bool:

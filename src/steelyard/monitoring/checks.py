@@ -14,7 +14,7 @@ from steelyard.config.suite_file import LoadedSuite
 from steelyard.core.case import Case
 from steelyard.core.errors import InputError, SteelyardError, suggest
 from steelyard.core.hashes import digest
-from steelyard.core.run import CheckRecord
+from steelyard.core.setup import CheckRecord
 from steelyard.core.verdict import Verdict, check_of, with_parts_listed
 
 _NEED_AN_ANSWER = ("contains_expected", "fields", "classification", "similarity", "correct", "goal_met")

@@ -60,8 +60,8 @@ def at_price(call: Call, price: Prices | None) -> Call:
     """The call at the suite's `price`, or without one at its estimate, whatever it cost when it was made."""
     if (bill := call.bill) is None:
         return call
-    tokens = Tokens(bill.input, bill.output, bill.cached, bill.cache_written)
-    return replace(call, cost=price.cost(tokens) if price else bill.estimate)
+    cost = price.cost(Tokens(bill.input, bill.output, bill.cached, bill.cache_written)) if price else bill.estimate
+    return call if cost == call.cost else replace(call, cost=cost)
 
 
 def is_mispriced(call: Call, price: Prices | None) -> bool:

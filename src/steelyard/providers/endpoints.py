@@ -76,7 +76,7 @@ class Endpoint:
     def address(self, path: str, query: Mapping[str, str] | None = None) -> str:
         # Azure serves responses for the whole resource, not under each deployment.
         url = self.url.partition("/deployments/")[0] if (self.provider, path) == ("azure", "/responses") else self.url
-        return f"{url}{path}?{urlencode({**self.query, **(query or {})})}".removesuffix("?")
+        return f"{url}{path}?{urlencode({**self.query, **(query or {})})}" if self.query or query else url + path
 
     def request_headers(self, protocol_headers: Mapping[str, str]) -> dict[str, str]:
         """All the headers of a request. Of two with one name, in whatever case, the later wins."""

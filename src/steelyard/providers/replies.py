@@ -1,16 +1,14 @@
 """What came back from a model, whether or not it can be used, and how large any reply may be."""
 
 from collections.abc import AsyncIterable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from steelyard.core.errors import SampleError
 from steelyard.files.limits import MEGABYTE, megabytes
 from steelyard.formats.parts import Tokens
 
 
-@dataclass(frozen=True, slots=True)
-class ModelReply:
+class ModelReply(NamedTuple):
     text: str
     model: str | None
     tokens: Tokens

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Awaitable, Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from steelyard.config.models import ModelOptions
@@ -114,7 +113,7 @@ class ServedModel:
             paid = ModelReply("", served or read_model(reply), read_usage(reply), notes=notes)
             body = self._body(request, conceded & negotiable)
             answer = await self._minding_cuts(self._answered(paid, ending, request, body), request, body, reply)
-            return replace(answer, raw=self._raw(response.text)) if answer.fault else answer
+            return answer._replace(raw=self._raw(response.text)) if answer.fault else answer
         error = ErrorReply.read(response.status, reply, response.text)
         if error.is_blocked and self._options.blocked == "refusal":
             return ModelReply(_REFUSAL, None, Tokens(), notes=(_BLOCKED,))
@@ -123,14 +122,14 @@ class ServedModel:
         raise self._error(error, response)
 
     def _answered(self, paid: ModelReply, ending: Ending, request: Request, body: Json) -> ModelReply:
-        steps = read_steps(plain_json(ending.messages))
+        steps = read_steps([plain_json(message) for message in ending.messages])
         text = read_text("".join(step.text for step in steps if step.kind == "assistant"))
         actions = actions_in(steps) if request.tools else None
         # What was written before a filter stopped it may have reached the user, and is no refusal.
         if _is_refusal(ending) and self._options.blocked == "refusal" and not text.strip() and not actions:
-            return replace(paid, text=_REFUSAL, notes=(*paid.notes, _BLOCKED), actions=actions)
+            return paid._replace(text=_REFUSAL, notes=(*paid.notes, _BLOCKED), actions=actions)
         fault = self._fault(ending, text, body, called=bool(actions)) or _unknown_part(steps)
-        return replace(paid, text=text, fault=fault, actions=actions)
+        return paid._replace(text=text, fault=fault, actions=actions)
 
     async def _minding_cuts(self, answer: ModelReply, request: Request, body: Json, reply: object) -> ModelReply:
         """A judge that read part of its material has no verdict. A system's users would get the same answer."""
@@ -143,8 +142,8 @@ class ServedModel:
 
         is_cut = plainly_cut(request.messages, reply)
         if request.temperature is None and request.schema is None:  # only judges set these
-            return replace(answer, notes=(*answer.notes, CUT)) if is_cut else answer
-        return replace(answer, fault=CUT) if is_cut or await proves_cut(body, reply, send) else answer
+            return answer._replace(notes=(*answer.notes, CUT)) if is_cut else answer
+        return answer._replace(fault=CUT) if is_cut or await proves_cut(body, reply, send) else answer
 
     async def _post(self, path: str, body: Json) -> Response:
         return await self.send("POST", path, json.dumps(body).encode())

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from steelyard.analysis.document import CheckResult, errors_of, people_of, rate_of
 from steelyard.core.personal import mask_customer
-from steelyard.core.run import CheckRecord
+from steelyard.core.setup import CheckRecord
 from steelyard.core.words import listing, one_line, printable
 from steelyard.reports import sentences
 from steelyard.reports.data import ReportData

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from steelyard.config.plan import Plan
-from steelyard.core.run import FULL_DEPTH, TESTABLE_DEPTH, Run, Setup
+from steelyard.core.run import FULL_DEPTH, TESTABLE_DEPTH, Run
+from steelyard.core.setup import Setup
 from steelyard.runner.options import RunOptions
 
 

@@ -20,7 +20,8 @@ from steelyard.core.dependencies import Dependencies, differences
 from steelyard.core.errors import SteelyardError
 from steelyard.core.hashes import digest
 from steelyard.core.options import adapter
-from steelyard.core.run import Part, Planned, Run, Setup
+from steelyard.core.run import Planned, Run
+from steelyard.core.setup import Part, Setup
 from steelyard.core.words import some
 from steelyard.files.states import holds_variables
 from steelyard.files.text import reading

@@ -5,7 +5,7 @@ import inspect
 import threading
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
-from dataclasses import astuple, replace
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from steelyard.core.calls import UNREAD, Call, Ledger, current_ledger
@@ -165,8 +165,8 @@ class _Stream:
             kind = dig(chunk, "type")
             model, tokens = _read(dig(chunk, "message") or dig(chunk, "response") or dig(chunk, "chunk") or chunk)
             if kind == "message_start":  # its count of the output is only a beginning
-                tokens = replace(tokens, output=None)
-            pairs = zip(astuple(self._tokens), astuple(tokens), strict=True)
+                tokens = tokens._replace(output=None)
+            pairs = zip(self._tokens, tokens, strict=True)
             # LangChain's counts are to be added up; the providers' are running totals.
             join = sum if kind == "AIMessageChunk" else max
             self._tokens = Tokens(*(None if pair == (None, None) else join(n or 0 for n in pair) for pair in pairs))

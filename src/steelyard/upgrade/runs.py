@@ -20,7 +20,8 @@ from steelyard.config.records import suite_fingerprints
 from steelyard.core.case import Case
 from steelyard.core.output import Output
 from steelyard.core.revisions import CORRECTED, CORRECTED_IN_CONVERSATIONS, PARSED_JSON, QUOTED_REFUSALS
-from steelyard.core.run import CaseRecord, Planned, Run, Sample, Setup
+from steelyard.core.run import CaseRecord, Planned, Run, Sample
+from steelyard.core.setup import Setup
 from steelyard.core.verdict import Verdict, check_of, with_parts_listed
 from steelyard.core.words import counted, some
 

@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import cast
 
 from steelyard.analysis.document import CaseVerdict
-from steelyard.analysis.gate.pairs import Pairing, RateOrMean
+from steelyard.analysis.gate.paired import RateOrMean
+from steelyard.analysis.gate.pairing import Pairing
 from steelyard.core.run import Run
 from steelyard.core.words import counted, number
 from steelyard.stats.breaks import (

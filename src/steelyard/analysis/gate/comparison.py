@@ -12,7 +12,7 @@ from steelyard.analysis.gate.cases import CaseMoves
 from steelyard.analysis.gate.demands import concessions, fewer_scored
 from steelyard.analysis.gate.drops import Drops
 from steelyard.analysis.gate.new_cases import new_cases
-from steelyard.analysis.gate.pairs import Pairing
+from steelyard.analysis.gate.pairing import Pairing
 from steelyard.analysis.gate.rules import named
 from steelyard.analysis.measures import COST, EPSILON, LATENCY, Measure
 from steelyard.analysis.references import Approval, Reference

@@ -7,9 +7,10 @@ from typing import Any, cast
 
 from steelyard.analysis.document import Obstacle
 from steelyard.analysis.gate.cases import CaseMoves
-from steelyard.analysis.gate.pairs import Pairing
+from steelyard.analysis.gate.pairing import Pairing
 from steelyard.analysis.measures import EPSILON
-from steelyard.core.run import CaseRecord, CheckRecord, RunWarning, Setup
+from steelyard.core.run import CaseRecord, RunWarning
+from steelyard.core.setup import CheckRecord, Setup
 from steelyard.core.verdict import Counts, check_of
 from steelyard.core.words import counted, percent, some
 from steelyard.stats.breaks import standard_errors

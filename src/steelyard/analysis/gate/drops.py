@@ -11,7 +11,7 @@ from steelyard.analysis.document import SYSTEM_ERRORS, Difference
 from steelyard.analysis.gate import explain
 from steelyard.analysis.gate.cases import CaseMoves
 from steelyard.analysis.gate.noise import AutoNoise, Finding, FixedNoise, Noise, NoNoise
-from steelyard.analysis.gate.pairs import Paired, RateOrMean
+from steelyard.analysis.gate.paired import Paired, RateOrMean
 from steelyard.analysis.measures import EPSILON
 from steelyard.core.words import points
 from steelyard.stats.intervals import change_interval, mean, mean_interval

@@ -9,7 +9,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias
 
 from steelyard.analysis.document import OWN_CHECKS
-from steelyard.analysis.gate.pairs import Paired, Pairing, RateOrMean
+from steelyard.analysis.gate.paired import Paired, RateOrMean
+from steelyard.analysis.gate.pairing import Pairing
 from steelyard.core.verdict import check_of
 from steelyard.stats.collapse import Noise, Shares
 from steelyard.stats.pairs import Pair

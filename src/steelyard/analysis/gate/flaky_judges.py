@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from steelyard.analysis.gate.pairs import Pairing
+from steelyard.analysis.gate.pairing import Pairing
 from steelyard.analysis.references import Reference
 from steelyard.core.run import STEADY_AFTER, CaseRecord, Run, RunWarning
 from steelyard.core.words import counted, some

@@ -6,7 +6,8 @@ from steelyard.analysis.document import Obstacle
 from steelyard.checks.rankings import RANKINGS
 from steelyard.checks.spelling import is_slip
 from steelyard.core.errors import suggest
-from steelyard.core.run import CheckRecord, Run
+from steelyard.core.run import Run
+from steelyard.core.setup import CheckRecord
 
 CANNOT_FAIL = "cannot_fail"
 """The obstacle's code. A run keeps its misspelt tools among its warnings, under the same code."""

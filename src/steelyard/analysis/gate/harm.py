@@ -8,7 +8,8 @@ from statistics import fmean, median, variance
 from steelyard.analysis.document import SYSTEM_ERRORS, Difference, Obstacle
 from steelyard.analysis.gate import explain
 from steelyard.analysis.gate.cases import RED_ODDS, CaseMoves, Moves
-from steelyard.analysis.gate.pairs import Paired, Pairing, RateOrMean
+from steelyard.analysis.gate.paired import Paired, RateOrMean
+from steelyard.analysis.gate.pairing import Pairing
 from steelyard.analysis.gate.rules import named
 from steelyard.analysis.measures import EPSILON
 from steelyard.analysis.scores.cases import listed

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from steelyard.analysis.document import NewCases
-from steelyard.analysis.gate.pairs import Pairing
+from steelyard.analysis.gate.pairing import Pairing
 from steelyard.analysis.measures import EPSILON, score_spans
 from steelyard.analysis.scores.cases import listed
 from steelyard.analysis.scores.metrics import deltas_of

@@ -10,7 +10,8 @@ from steelyard.analysis.gate.cases import CaseMoves
 from steelyard.analysis.gate.flaky_judges import with_steady_judges
 from steelyard.analysis.gate.harm import UNSETTLED
 from steelyard.analysis.references import Reference, References
-from steelyard.core.run import FULL_DEPTH, TESTABLE_DEPTH, MeanRules, Run
+from steelyard.core.run import FULL_DEPTH, TESTABLE_DEPTH, Run
+from steelyard.core.setup import MeanRules
 
 SHAKY_ODDS = 2
 """The odds that cases became shaky, from which one sample of each is doubled. Each later doubling takes four times

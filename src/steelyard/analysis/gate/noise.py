@@ -18,7 +18,8 @@ from steelyard.analysis.document import OWN_CHECKS, Outcome
 from steelyard.analysis.gate import explain
 from steelyard.analysis.gate.cases import DOUBTFUL_ODDS, RED_ODDS, CaseMoves
 from steelyard.analysis.gate.families import Families, Tests
-from steelyard.analysis.gate.pairs import Paired, Pairing, RateOrMean
+from steelyard.analysis.gate.paired import Paired, RateOrMean
+from steelyard.analysis.gate.pairing import Pairing
 from steelyard.analysis.measures import EPSILON
 from steelyard.core.run import TESTABLE_DEPTH
 from steelyard.core.words import points

@@ -10,7 +10,8 @@ from steelyard.analysis.measures import EPSILON
 from steelyard.analysis.scores.cases import listed
 from steelyard.analysis.scores.metrics import deltas_of
 from steelyard.analysis.scores.summary import graded_cases
-from steelyard.core.run import CaseRecord, CheckRecord, MeanRules, Run, RunWarning, Sample
+from steelyard.core.run import CaseRecord, Run, RunWarning, Sample
+from steelyard.core.setup import CheckRecord, MeanRules
 from steelyard.core.verdict import Counts, CountsByCheck
 from steelyard.core.words import counted, number, percent, some
 

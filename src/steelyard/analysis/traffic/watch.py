@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from statistics import median
 
 from steelyard.analysis.document import Decision, errors_of, exit_code_of, rate_of, unused_name
-from steelyard.analysis.gate.pairs import LARGE_DROP
+from steelyard.analysis.gate.pairing import LARGE_DROP
 from steelyard.analysis.gate.unpaired import LEVELS, TrafficMeasure, Unpaired, UnpairedNoise
 from steelyard.analysis.measures import COST, EPSILON, LATENCY
 from steelyard.analysis.traffic.result import Drop, Figure, Flaw, Group, Monitoring, Per, TagShare
 from steelyard.analysis.traffic.tally import SYSTEM, Key, Sums, Tally
-from steelyard.core.run import CheckRecord
 from steelyard.core.settings import Gate
+from steelyard.core.setup import CheckRecord
 from steelyard.core.verdict import check_of
 from steelyard.core.words import counted, one_line, percent
 from steelyard.stats.unpaired import mix_p

@@ -8,7 +8,8 @@ from functools import cached_property
 from steelyard.analysis.document import CheckResult, Comparison, Difference
 from steelyard.analysis.scores.metrics import scores_of
 from steelyard.analysis.scores.summary import ScoreSummary, graded_cases
-from steelyard.core.run import CaseRecord, Part, Run
+from steelyard.core.run import CaseRecord, Run
+from steelyard.core.setup import Part
 
 LEVEL = 0.05
 """A rule calls a difference clear where chance alone gives it less often than this."""

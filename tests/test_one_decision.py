@@ -213,7 +213,7 @@ def by_pytest(project):
 
 WAYS = (by_shards, by_resuming, by_retrying, by_settling, by_comparing, by_experiment, by_updating, by_pytest)
 """Each says whether it is green."""
-QUICK, ALL = 3, 32
+QUICK, ALL = 1, 32
 DRAWS = [pytest.param(Draw.of(seed), marks=[pytest.mark.slow] * (seed >= QUICK)) for seed in range(ALL)]
 
 

@@ -86,6 +86,7 @@ def test_a_suite_in_the_ini_file_runs_once_under_xdist_with_the_options_given(su
     assert (code, outcomes, calls(suite)) == (1, OUTCOMES | {"test_own": "PASSED"}, 3)
 
 
+@pytest.mark.slow
 def test_what_would_exit_2_is_red_and_is_not_tried_again(suite):
     suite.write("other.yaml", "not: a suite")
     code, outcomes, printed = run_pytest(suite, "--steelyard", "--steelyard-option=require_baseline=true")
@@ -113,6 +114,7 @@ def test_a_part_that_regressed_fails_its_check_and_no_other(project):
     assert outcomes == {"not_empty": "PASSED", "rag": "FAILED"}
 
 
+@pytest.mark.slow
 def test_a_faulty_suite_is_a_collection_error_in_plain_words(suite):
     suite.write("faq.steelyard.yaml", "cases: [{input: a}]\nchecks: [not_emty]")
     code, _, printed = run_pytest(suite, "faq.steelyard.yaml")
@@ -121,6 +123,7 @@ def test_a_faulty_suite_is_a_collection_error_in_plain_words(suite):
     assert "InputError" not in printed
 
 
+@pytest.mark.slow
 def test_the_fixture_gates_a_suite_built_in_code(project):
     project.write(
         "test_own.py",

@@ -130,6 +130,7 @@ def test_two_edits_that_break_only_together(bot):
     assert causes(blamed(bot)) == {("rules/a.txt", "rules/c.txt"): ids("login")}
 
 
+@pytest.mark.slow
 def test_a_setting_and_a_prompt_are_two_causes(prompted):
     prompted.set(temperature=0.7, top_p=0.9)
     prompted.write("prompt.txt", "You help.\nBe brief.\n")

@@ -34,6 +34,7 @@ def test_small_drops_cannot_add_up_under_an_advancing_baseline(run):
     assert read_baseline(path).id == advanced.id
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", [{"cases": numbered(100)[50:]}, {"checks": ["no_secrets"]}], ids=["cases", "check"])
 def test_nor_can_they_on_what_an_advance_added(run, first):
     whole = {"checks": ["no_secrets", "not_empty"]}

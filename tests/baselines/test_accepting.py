@@ -174,6 +174,7 @@ def test_a_baseline_that_cannot_be_written_leaves_nothing_behind(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["baseline.json"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("length", "cut"), [(4_000_000, False), (6_000_000, True)])
 def test_texts_are_cut_only_when_together_they_would_swamp_the_file(length, cut):
     measured = run(cases(3, "P"))

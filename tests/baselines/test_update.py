@@ -205,6 +205,7 @@ def more_parts(case, output):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("before", "name", "after"),
     [("number", "quality", "doubled"), ("number", "renamed", "number"), ("parts", "renamed", "more_parts")],
@@ -226,6 +227,7 @@ def test_a_number_that_fell_on_one_case_keeps_a_changed_system_out(team):
     assert "got much worse: c002" in team.refuses(BROKEN="c002").text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("broken", "code"), [("", 0), ("c001", 3), ("c000 c001 c002 c003 c004 c005 c006 c007", 1)])
 def test_a_changed_system_is_run_in_full_and_gets_in_only_if_nothing_fell(team, broken, code):
     team.start(40)

@@ -114,6 +114,7 @@ def test_undoing_a_pair_gives_back_the_label_that_it_replaced(judging):
     assert (Path(LABELS).read_text(), queue.view()["typed"]["note"]) == (before, "curt")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("sly", "decision"), [(0, "pass"), (1, "pass"), (3, "inconclusive"), (8, "regression")])
 def test_a_fall_must_exceed_the_tolerance_and_the_noise(swapped, judging, project, sly, decision):
     project.jsonl(LABELS, labels_on(OLD) + labels_on(new := answers("new", sly=sly)))

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from support.shared import DATA, needs_data
 
 PAPERS_RULE = r"""
@@ -14,6 +16,7 @@ def correct(case, output):
 """
 
 
+@pytest.mark.slow
 @needs_data
 def test_june_is_a_regression_from_march_in_the_tag_prime(project):
     project.write("rule.py", PAPERS_RULE)

@@ -44,6 +44,7 @@ def test_suggested_commands_work_from_where_the_user_stands(project):
     assert "too curt" in follow(rejected).out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [[], ["--json"], ["--markdown", "-"]])
 @pytest.mark.parametrize(("check", "code"), [("not_empty", 0), ({"contains": {"text": "absent", "min_rate": 1}}, 1)])
 def test_a_reader_that_has_left_does_not_change_the_exit_code(project, options, check, code):

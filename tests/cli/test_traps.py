@@ -55,6 +55,7 @@ def test_the_example_describes_all_seven_traps():
     assert len(TRAPS) == 7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("suite", "codes", "exit_code"), TRAPS)
 def test_each_trap_of_the_example_is_caught_as_its_readme_says(example, suite, codes, exit_code):
     done = example[0].cli("run", suite)

@@ -195,6 +195,7 @@ def test_the_examples_careless_agent_is_caught_by_the_lab_and_by_an_ordinary_run
     assert ordinary.checks == in_lab.checks
 
 
+@pytest.mark.slow
 def test_judges_run_apart_over_the_same_evidence_and_never_gate(example):
     with LlmServer({"reason": "vague", "pass": False}) as server:
         env = {"JUDGE_MODEL": "stub", "OPENAI_API_KEY": "none", "OPENAI_BASE_URL": server.options()["base_url"]}

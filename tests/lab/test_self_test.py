@@ -1,10 +1,13 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 import steelyard
 from steelyard.checks.catalog import ASSERTIONS
 
 
+@pytest.mark.slow
 def test_every_assertion_is_tried_both_ways_and_nothing_is_left_behind(project):
     done = project.cli("self-test", "--json", env={"TMPDIR": str(project.folder)})
     trials = {trial["name"]: trial for trial in done.document["trials"]}

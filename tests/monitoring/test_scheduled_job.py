@@ -21,6 +21,7 @@ def written(project, service):
     return project.folder / FILES[service]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("service", FILES)
 def test_the_job_fetches_the_logs_and_is_red_after_a_bad_week(project, service):
     job = read(written(project, service))

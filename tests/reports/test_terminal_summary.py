@@ -1,9 +1,12 @@
+import pytest
+
 import steelyard
 from steelyard.api.result import report_data
 from steelyard.reports.terminal.summary import summary_lines
 from support.results import in_full, recorded
 
 
+@pytest.mark.slow
 def test_a_thousand_cases_with_five_hundred_failures_fit_on_a_screen(project):
     checks = [{"contains": {"name": f"check_{n}", "text": "good", "min_rate": 0.9}} for n in range(12)]
     project.suite(checks=checks, gate={"rule": "tolerance"})

@@ -140,6 +140,7 @@ EDITS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("files", "name", "text"), EDITS.values(), ids=EDITS)
 def test_an_edit_of_what_a_check_uses_needs_approval(project, files, name, text):
     accept(project, files)

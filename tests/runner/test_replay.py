@@ -54,6 +54,7 @@ def test_a_system_that_words_its_answers_anew_keeps_its_cache_and_its_figures(tm
         assert outputs_of(again) == outputs_of(first)
 
 
+@pytest.mark.slow
 def test_a_flaky_system_seldom_loses_its_cache(tmp_path):
     chance = random.Random(0)
     service = Service(tmp_path, lambda case, call: f"{'good' if chance.random() < 0.85 else 'bad'} {call}", repeats=4)

@@ -105,6 +105,7 @@ def test_a_break_within_the_tolerance_widens_a_suite_without_tags(tmp_path, bot,
     assert steelyard.run(suite, sample=100).decision == "regression"
 
 
+@pytest.mark.slow
 def test_a_break_that_weighs_too_much_only_in_the_sample_passes(tmp_path, bot):
     suite = untagged(tmp_path, bot, repeats="auto")
     steelyard.accept(steelyard.run(suite), by="tester", reason="first")
@@ -130,6 +131,7 @@ def test_an_error_that_the_whole_suite_can_bear_does_not_make_a_sample_invalid(t
 FLOORS = [{"contains_expected": {"min_rate": 0.9}}, {"similarity": {"method": "token_f1", "min_mean": 0.9}}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("check", FLOORS, ids=["rate", "mean"])
 @pytest.mark.parametrize("shards", [None, 3])
 @pytest.mark.parametrize(("inside", "outside", "decision"), [(11, 5, "no_baseline"), (8, 20, "failed")])
@@ -149,6 +151,7 @@ def test_one_failure_breaks_a_floor_of_100_percent_without_more_cases(tmp_path, 
     assert (result.decision, result.cases) == ("failed", 20)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("repeats", [3, "auto"])
 def test_an_unchanged_noisy_system_usually_costs_only_the_sample(tmp_path, repeats):
     chance = random.Random(1)
@@ -162,6 +165,7 @@ def test_an_unchanged_noisy_system_usually_costs_only_the_sample(tmp_path, repea
     assert [steelyard.run(suite, sample=30, cache=False).cases for _ in range(10)].count(30) >= 6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("early_stop", [False, True])
 @pytest.mark.parametrize("max_cost", [3, 18])
 def test_a_resumed_run_widens_as_an_unbroken_one(suite, bot, early_stop, max_cost):

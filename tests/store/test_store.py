@@ -24,6 +24,7 @@ def run(project):
     return steelyard.run(project.folder, outputs=project.folder / "outputs.jsonl")
 
 
+@pytest.mark.slow
 def test_several_runs_at_once_share_a_new_store(recorded):
     command = [*COMMAND, "run", "--outputs", "outputs.jsonl"]
     processes = [subprocess.Popen(command, cwd=recorded.folder, stdout=subprocess.DEVNULL) for _ in range(4)]
@@ -33,6 +34,7 @@ def test_several_runs_at_once_share_a_new_store(recorded):
     assert len({each["hash"] for each in runs}) == 1
 
 
+@pytest.mark.slow
 def test_a_disk_with_no_room_is_a_clear_error_that_leaves_everything_whole(recorded):
     first = run(recorded)
     baseline = steelyard.accept(first, by="tester", reason="first")

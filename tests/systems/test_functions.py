@@ -48,6 +48,7 @@ def test_whatever_goes_wrong_is_an_error_for_that_case_alone(project):
     assert (result.decision, result.exit_code) == ("invalid", 3)
 
 
+@pytest.mark.slow
 def test_a_hung_function_is_ended_with_its_children_and_the_rest_go_on(project):
     source = """
         import os, subprocess, time
@@ -107,12 +108,14 @@ def errors_of(result):
     return {name: output.error for name, output in outputs_of(result).items() if output.error}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("function", ["holds_the_gil", "blocks_the_loop"])
 def test_a_function_that_stops_its_whole_process_costs_only_its_own_case(project, function):
     result = run_module(project, STANDSTILL, named("a", "stuck", "b"), python=f"bot:{function}", timeout=1)
     assert errors_of(result) == {"stuck": "timed out: no answer within 1 s (`timeout`)"}
 
 
+@pytest.mark.slow
 def test_a_stuck_check_costs_only_its_own_case(project):
     project.write("checks.py", STANDSTILL)
     checks = [{"python": {"name": "mine", "call": "checks:holds_the_gil", "timeout": 1}}]
@@ -120,6 +123,7 @@ def test_a_stuck_check_costs_only_its_own_case(project):
     assert counts(steelyard.run(suite), "mine") == (2, 0, 1)
 
 
+@pytest.mark.slow
 def test_time_spent_behind_calls_that_block_the_loop_is_no_timeout(project):
     assert errors_of(run_module(project, STANDSTILL, named(*"abcd"), python="bot:blocks_a_while", timeout=1)) == {}
 
@@ -130,6 +134,7 @@ def test_a_standstill_that_no_case_repeats_alone_is_still_one_error(project):
     assert "stood still for 1 s" in error
 
 
+@pytest.mark.slow
 def test_calls_that_are_only_slow_get_no_second_try(project):
     source = "import time\ndef answer(case):\n    print(case.id, file=open('calls', 'a'))\n    time.sleep(600)"
     assert len(errors_of(run_module(project, source, named("a", "b"), timeout=2))) == 2

@@ -57,6 +57,7 @@ def service(project):
         yield service
 
 
+@pytest.mark.slow
 def test_each_sample_waits_for_the_last_batch_of_its_own_trace(service):
     def work(number, root):
         service.export(span("chat", 1, 2, chat(int(number) * 10), parent=root))
@@ -76,6 +77,7 @@ def test_with_no_span_around_the_request_all_of_the_wait_is_waited(service):
     assert service.run(work, wait=1.5)[0].actions == [{"name": "find"}, {"name": "refund"}]
 
 
+@pytest.mark.slow
 def test_a_second_service_that_was_called_is_waited_for(service):
     def work(_, root):
         call = span("POST", 3, 6, parent=root, kind=CLIENT)
@@ -85,6 +87,7 @@ def test_a_second_service_that_was_called_is_waited_for(service):
     assert service.run(work)[0].actions == [{"name": "refund"}]
 
 
+@pytest.mark.slow
 def test_the_spans_of_a_failed_try_do_not_end_the_wait(service):
     tries = iter([(0, Status(503, headers={"Retry-After": "0"})), (0.6, None)])
 

@@ -54,6 +54,7 @@ def test_a_break_in_the_holdout_is_red_and_no_file_has_its_names(project, kind):
     assert any("(holdout " in name for name in fallen)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("at_first", [False, True])
 def test_a_name_that_enters_or_leaves_the_dev_cases_is_still_compared(project, monkeypatch, kind, at_first):

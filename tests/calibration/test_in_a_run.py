@@ -4,7 +4,7 @@ import pytest
 
 import steelyard
 from steelyard import SteelyardError
-from steelyard.analysis.calibration.result import Confusion
+from steelyard.analysis.calibration.note import Confusion
 from steelyard.calibration.file import file_stem, read_calibration
 from support.judged import table
 from support.llm import Answer, verdict

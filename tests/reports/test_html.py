@@ -6,7 +6,7 @@ import tracemalloc
 from dataclasses import replace
 
 import steelyard
-from steelyard.analysis.calibration.result import CalibrationNote
+from steelyard.analysis.calibration.note import CalibrationNote
 from steelyard.api.result import report_data
 from steelyard.reports.html import calibration_page, pairwise_page, write_html
 from support.pages import calibration, changed, entries_of, html_of, pairwise, run

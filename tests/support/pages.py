@@ -6,8 +6,9 @@ import re
 from dataclasses import replace
 
 import steelyard
+from steelyard.analysis.calibration.note import Confusion
 from steelyard.analysis.calibration.pairwise import Choice, JudgedPair, PairwiseResult, Wins
-from steelyard.analysis.calibration.result import Agreement, CalibrationResult, Confusion, Disagreement
+from steelyard.analysis.calibration.result import Agreement, CalibrationResult, Disagreement
 from steelyard.api.result import report_data
 from steelyard.reports.html import write_html
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
-from steelyard.analysis.calibration.result import CalibrationNote
+from steelyard.analysis.calibration.note import CalibrationNote
 from steelyard.analysis.labels import LabelFigures
 from steelyard.analysis.scores.summary import ScoreSummary
 from steelyard.analysis.spending import Latency, PerSample

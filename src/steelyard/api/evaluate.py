@@ -53,7 +53,7 @@ def decide(run: Run, references: References, suite: Plan | Home) -> Document:
     home = suite.home if isinstance(suite, Plan) else suite
     judges = [name for name, check in run.setup.checks.items() if check.judge]
     references, calibrations = restated(references, run, suite), read_calibrations(home, judges)
-    if not judges:
+    if not (calibrations or (judges and home.labels.is_dir())):
         return assess(run, references, calibrations)
     from steelyard.calibration.run_labels import labels_of_run  # slow to import
 

@@ -28,8 +28,6 @@ from steelyard.files import limits
 from steelyard.files.json import BadJson, parse_json
 from steelyard.files.validation import explain
 
-FOLDER = "labels"
-
 _RECORDED = ("verdict", "judge_hash", "judge_models", "judge_reason", "overturned")
 # With a prefix, since a case may have a `note` or a `criterion` of its own.
 _ABOUT = ("label_criterion", "label_note", "label_kind", "label_settles")
@@ -107,7 +105,7 @@ class Label(OutputToLabel):
 
 
 def default_labels(home: Home, check: str) -> Path:
-    return home.folder / FOLDER / f"{file_stem(check)}.jsonl"
+    return home.labels / f"{file_stem(check)}.jsonl"
 
 
 def labeller(name: str | None) -> str:

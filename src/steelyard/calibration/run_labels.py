@@ -9,7 +9,7 @@ from steelyard.analysis.calibration.calibrated import Calibration
 from steelyard.analysis.calibration.people import RunLabels
 from steelyard.analysis.references import Reference
 from steelyard.calibration.answers import RunAnswers
-from steelyard.calibration.labels import FOLDER, Label, criterion_of, default_labels, file_labels
+from steelyard.calibration.labels import Label, criterion_of, default_labels, file_labels
 from steelyard.calibration.matching import Matcher
 from steelyard.config.home import Home
 from steelyard.config.judges import JUDGES, JudgeCheck
@@ -30,7 +30,7 @@ def labels_of_run(
 ) -> dict[str, RunLabels]:
     """What people said of the run's outputs, for each judge that has labels or a calibration."""
     home, found = suite.home if isinstance(suite, Plan) else suite, {}
-    if not (calibrations or (home.folder / FOLDER).is_dir()) or not Database.exists(home.folder):
+    if not Database.exists(home.folder):
         return {}
     for name, record in run.setup.checks.items():
         if record.judge and (judge := _judge(run, name, suite)):
@@ -61,7 +61,7 @@ def label_files(home: Home, check: str, calibration: Calibration | None) -> dict
     Its own are its usual file, and those that it was calibrated on. The others are the rest of `labels/`.
     """
     own = [default_labels(home, check), *(home.folder / name for name in (calibration.labels if calibration else ()))]
-    others = {path.resolve(): False for path in sorted((home.folder / FOLDER).glob("*.jsonl"))}
+    others = {path.resolve(): False for path in sorted(home.labels.glob("*.jsonl"))}
     return others | {path.resolve(): True for path in own if path.exists()}
 
 

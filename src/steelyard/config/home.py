@@ -30,6 +30,11 @@ class Home:
             suite.name, suite.folder, baseline, suite.baseline_outputs, suite.gate.signers, file, suite.calibrations
         )
 
+    @property
+    def labels(self) -> Path:
+        """The folder of the judges' labels."""
+        return self.folder / "labels"
+
     def argument(self) -> str:
         """What to add to a suggested command, typed from here, for it to mean this suite."""
         if self.file is None or self.file == Path.cwd() / SUITE_FILE:

@@ -68,6 +68,7 @@ class ServedModel:
         self._takes_temperature = takes_temperature(self._endpoint.request_headers(self._protocol.headers))
         self.key_source = self._endpoint.key_source
         self._transport = Transport(self._endpoint.shown_url, env, folder, self._endpoint.mask)
+        self._known_headers: dict[tuple[str, str], dict[str, str]] = {}
         self._is_open = False
 
     def identity(self) -> Json:
@@ -84,6 +85,7 @@ class ServedModel:
             self.check_ready()
             self._renew_key()
             self._transport.open(self._address)
+            self.prices(self._options.model)  # loads the price list, which would hold up the first calls in flight
             self._is_open = True
 
     async def aclose(self) -> None:
@@ -99,25 +101,25 @@ class ServedModel:
     def write(self, request: Request, conceded: Conceded) -> tuple[str, Json]:
         """The path and the body to send."""
         protocol = RESPONSES if "protocol" in conceded else self._protocol
-        return protocol.path, protocol.request(self._body(request, conceded & self._negotiable(request)))
+        return protocol.path, protocol.request(self._body(request, self._applying(conceded, request)))
 
     async def read(self, request: Request, conceded: Conceded, response: Response) -> ModelReply | Conceded:
         """The reply to what `write` gave, or else all that must be conceded when the request is sent again."""
-        negotiable, reply = self._negotiable(request), _parsed(response)
+        applying, reply = self._applying(conceded, request), _parsed(response)
         protocol = RESPONSES if "protocol" in conceded else self._protocol
         if response.status < 300 and (ending := protocol.ending(reply)):
             self.conceded |= conceded  # kept for later calls only now that the change is known to help
-            notes = tuple(_CONCESSIONS[name] for name in sorted(conceded & negotiable))
+            notes = tuple(_CONCESSIONS[name] for name in sorted(applying))
             # Azure's responses name the deployment, and leave the model to a header.
             served = response.headers.get("x-ms-served-model") if protocol is RESPONSES else None
             paid = ModelReply("", served or read_model(reply), read_usage(reply), notes=notes)
-            body = self._body(request, conceded & negotiable)
+            body = self._body(request, applying)
             answer = await self._minding_cuts(self._answered(paid, ending, request, body), request, body, reply)
             return answer._replace(raw=self._raw(response.text)) if answer.fault else answer
         error = ErrorReply.read(response.status, reply, response.text)
         if error.is_blocked and self._options.blocked == "refusal":
             return ModelReply(_REFUSAL, None, Tokens(), notes=(_BLOCKED,))
-        if refused := {name for name in negotiable - conceded if _refuses(error, name)}:
+        if refused := {name for name in self._negotiable(request) - conceded if _refuses(error, name)}:
             return conceded | refused
         raise self._error(error, response)
 
@@ -161,7 +163,7 @@ class ServedModel:
         """Make any request of the endpoint, with its key. A key that has expired is renewed once."""
 
         def send() -> Awaitable[Response]:
-            headers = self._endpoint.request_headers(self._protocol.headers | {"Content-Type": content_type})
+            headers = self._headers(content_type)
             return self._transport.send(method, self._endpoint.address(path, query), headers, body, any_size=any_size)
 
         key = self._endpoint.key
@@ -172,6 +174,12 @@ class ServedModel:
             if key != self._endpoint.key:
                 return await send()
         return response
+
+    def _headers(self, content_type: str) -> dict[str, str]:
+        if (kind := (content_type, self._endpoint.key)) not in self._known_headers:
+            of_protocol = self._protocol.headers | {"Content-Type": content_type}
+            self._known_headers[kind] = self._endpoint.request_headers(of_protocol)
+        return self._known_headers[kind]
 
     def failure(self, response: Response) -> Exception:
         """The error to raise for a response that is no success."""
@@ -197,6 +205,10 @@ class ServedModel:
             return ModelReply(json.dumps(vectors if isinstance(request, Embeddings) else found), name, tokens)
         except SampleError as error:  # paid for all the same
             return ModelReply("", name, tokens, fault=str(error))
+
+    def _applying(self, conceded: Conceded, request: Request) -> Conceded:
+        """The concessions that change this request."""
+        return conceded and conceded & self._negotiable(request)
 
     def _negotiable(self, request: Request) -> set[str]:
         """What we may change: a judge's temperature and schema, the protocol, and a token limit or its name."""

@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import TypeVar
 
-from steelyard.analysis.calibration.result import Agreement, CalibrationResult, Confusion, Disagreement, Figure
+from steelyard.analysis.calibration.note import Confusion
+from steelyard.analysis.calibration.result import Agreement, CalibrationResult, Disagreement, Figure
 
 _Measured = TypeVar("_Measured", bound=Agreement)
 _OPPOSITE: dict[Figure, Figure] = {"tpr": "tnr", "tnr": "tpr", "agreement": "agreement", "kappa": "kappa"}

@@ -76,7 +76,7 @@ class Schedule:
             samples = case.samples[: asked[case.id]]
             if judges := self.unjudged.get(case.id):
                 samples = tuple(_without(judges, sample) for sample in samples)
-            return replace(case, samples=samples)
+            return case if samples is case.samples else replace(case, samples=samples)
 
         return replace(run, cases=tuple(map(so_far, run.cases)), unfinished=None)
 

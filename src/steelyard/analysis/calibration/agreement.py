@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from typing import Any
 
-from steelyard.analysis.calibration.result import Agreement, Confusion, Figure, Labellers, MoreLabels, Verification
+from steelyard.analysis.calibration.note import Confusion
+from steelyard.analysis.calibration.result import Agreement, Figure, Labellers, MoreLabels, Verification
 from steelyard.analysis.measures import EPSILON
 from steelyard.core.verdict import Verdict
 from steelyard.core.words import counted, percent, some

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import astuple, dataclass, field, replace
 from typing import Any
 
-from steelyard.analysis.calibration.agreement import figures_of, model_labelled, provenance
+from steelyard.analysis.calibration.note import CalibrationNote, Confusion
 from steelyard.analysis.calibration.people import RunLabels, system_models
-from steelyard.analysis.calibration.result import CalibrationNote, Confusion
 from steelyard.analysis.document import CheckResult, Obstacle
 from steelyard.core.run import Run, RunWarning, Usage
 from steelyard.core.words import some
@@ -101,6 +100,8 @@ class CalibratedJudges:
         return None
 
     def _note(self, name: str) -> CalibrationNote:
+        from steelyard.analysis.calibration.agreement import figures_of, model_labelled, provenance  # slow to import
+
         calibration = self._calibrations[name]
         n = round(sum(astuple(calibration.confusion)))
         figures: dict[str, Any] = figures_of(calibration.confusion)

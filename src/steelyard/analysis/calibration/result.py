@@ -1,4 +1,4 @@
-"""What is known of a judge from labels: the document of `calibrate`, and the note that runs carry beside its rate.
+"""What is known of a judge from labels: the document of `calibrate`.
 
 A positive is a pass of the judge's criterion, before any `negate`. A figure that the labels leave undefined is None.
 """
@@ -6,6 +6,7 @@ A positive is a pass of the judge's criterion, before any `negate`. A figure tha
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from steelyard.analysis.calibration.note import Confusion
 from steelyard.core.attachment import Attachment
 from steelyard.core.messages import Step
 from steelyard.core.output import plain_json
@@ -15,18 +16,6 @@ LONGEST_SHOWN = 8_000
 """In the results of `calibrate` and `pairwise`, a longer text loses its middle."""
 
 Figure = Literal["agreement", "kappa", "tpr", "tnr"]
-
-
-@dataclass(frozen=True)
-class Confusion:
-    """Labelled outputs by label and verdict. One whose repeats differ, or whose labellers are tied, counts in parts."""
-
-    true_pass: float = 0
-    false_fail: float = 0
-    """Labelled a pass, and failed by the judge: a false alarm."""
-    false_pass: float = 0
-    """Labelled a fail, and passed by the judge: a miss."""
-    true_fail: float = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -245,24 +234,3 @@ class CalibrationResult(Agreement):
 
     def to_json(self) -> dict[str, Any]:
         return dict(plain_json(self))
-
-
-@dataclass(frozen=True, kw_only=True)
-class CalibrationNote:
-    """A judge's calibration, as a run shows it."""
-
-    n: int
-    agreement: float | None
-    kappa: float | None
-    tpr: float | None
-    tnr: float | None
-    labelled_by: dict[str, int]
-    model_labelled: int
-    provenance: str
-    stale: bool
-    """It measured another judge than this run's; its figures say nothing of this one."""
-    corrected_rate: float | None = None
-    """The rate that people would give this run, from labels on its own outputs."""
-    corrected_interval: tuple[float, float] | None = None
-    not_corrected: str | None = None
-    """Why there is no corrected rate; for a stale calibration, what has changed."""

@@ -159,7 +159,9 @@ def test_a_baseline_that_went_missing_is_named_and_can_be_written_again(suite, b
     with pytest.raises(SteelyardError, match="is missing, though Ada accepted") as refusal:
         steelyard.run(suite)
     assert f"write it again: steelyard baseline accept --hash {accepted.hash}" in str(refusal.value)
-    assert any("is missing" in warning.message for warning in steelyard.load_result(suite=suite).warnings)
+    stored = steelyard.load_result(suite=suite)
+    assert any("is missing" in warning.message for warning in stored.warnings)
+    assert (stored.ok, [each.code for each in stored.obstacles]) == (False, ["baseline_absent"])
     steelyard.accept(accepted, by="Ada", reason="Again.")
     assert steelyard.run(suite).decision == "regression"
 

@@ -42,6 +42,11 @@ _NOTHING_COMPARED = Obstacle(
     message="A baseline is required, and this run has no result in common with it. "
     "Run cases that it holds, or accept a run that includes these.",
 )
+BASELINE_ABSENT = Obstacle(
+    decision="needs_approval",
+    code="baseline_absent",
+    message="A baseline is required, and there was none. Restore it, or accept this run as the first.",
+)
 
 
 def assess(
@@ -196,8 +201,8 @@ def _obstacles(
         ),
         *given,
     ]
-    if required and against and not (compared or invalid or run.scope.shard):
-        found.append(_NOTHING_COMPARED)
+    if required and not (compared or invalid or run.scope.shard):
+        found.append(_NOTHING_COMPARED if against else BASELINE_ABSENT)
     return found
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from steelyard.analysis.assess import BASELINE_ABSENT
 from steelyard.analysis.changes import Changes
 from steelyard.analysis.document import Document
 from steelyard.analysis.references import Reference
@@ -176,7 +177,7 @@ def _objections(home: Home, database: Database, run: Run, previous: Baseline | N
 
 def _faults(document: Document) -> Iterator[str]:
     """What later runs will be held to, for a run that did not simply pass."""
-    if document.decision in ("pass", "no_baseline"):
+    if document.decision in ("pass", "no_baseline") or document.obstacles == [BASELINE_ABSENT]:
         return
     yield f"Accepting a run that did not pass. {document.summary}"
     reasons = [

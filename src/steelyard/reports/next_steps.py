@@ -71,7 +71,7 @@ def advice(data: ReportData, steps: Sequence[NextStep]) -> str | None:
         return "To unblock: fix it and run again. A new baseline would not help."
     if _got_worse(document) or document.decision == "inconclusive":
         return f"To unblock: fix what got worse and run again, or {accept} if it is intended."
-    if codes & {"nothing_compared", "cost_unknown", "latency_unknown", "price_changed"}:
+    if codes & {"nothing_compared", "baseline_absent", "cost_unknown", "latency_unknown", "price_changed"}:
         return f"To unblock: {accept}."
     return f"To unblock: undo the edit, or review it and {accept}."
 

@@ -37,12 +37,14 @@ def mentions(text: str, wanted: str, *, whole_words: bool | None = None, ignore_
     if (letters := _letters_of(wanted, whole_words, ignore_case)) is None:
         marked = _marked_text(text, words, ignore_case, markup, number_in(wanted) is not None)
         return any(form in marked for form in forms)
-    for passage in _passages(_searchable(text, ignore_case, markup), letters):
-        passage = _MARKS.sub(" ", passage if markup else without_markup(passage))
-        marked = _marked(passage, [number for number in numbers_in(passage) if number.kind == "name"], words)
-        if any(form in marked for form in forms):
-            return True
-    return False
+    passages = _passages(_searchable(text, ignore_case, markup), letters)
+    return any(form in _marked_passage(passage, words, markup) for passage in passages for form in forms)
+
+
+@lru_cache(maxsize=64)  # a passage is a few words, which many answers share
+def _marked_passage(passage: str, words: bool, keep_markup: bool) -> str:
+    passage = _MARKS.sub(" ", passage if keep_markup else without_markup(passage))
+    return _marked(passage, [number for number in numbers_in(passage) if number.kind == "name"], words)
 
 
 @lru_cache(maxsize=256)

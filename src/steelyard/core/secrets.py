@@ -121,7 +121,7 @@ class Masker:
                     copy[name] = item if _is_id(key, item) and item not in self._known else self._copy(item, found)
             return copy
         if isinstance(value, list | tuple):
-            return [self._copy(item, found) for item in value]
+            return [item if item is None else self._copy(item, found) for item in value]
         return value
 
     def _mask(self, text: str, found: list[Secret]) -> str:

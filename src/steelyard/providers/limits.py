@@ -6,9 +6,8 @@ import random
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from steelyard.core.errors import SampleError
 
@@ -109,8 +108,7 @@ class UnreachableError(TransientError):
     """No connection could be made at all."""
 
 
-@dataclass(frozen=True, slots=True)
-class Success(Generic[T]):
+class Success(NamedTuple, Generic[T]):
     value: T
     retries: int
     latency: float

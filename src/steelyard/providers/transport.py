@@ -7,10 +7,9 @@ import ssl
 import sys
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from steelyard.core.errors import SampleError, SteelyardError, describe
@@ -24,8 +23,7 @@ THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _KEEP_ALIVE = 4  # seconds; many servers close an idle connection after five
 
 
-@dataclass(frozen=True, slots=True)
-class Response:
+class Response(NamedTuple):
     status: int
     headers: Mapping[str, str]
     """Their names ignore case."""
@@ -41,8 +39,7 @@ class Response:
             return self.body.decode(errors="replace")
 
 
-@dataclass(frozen=True, slots=True)
-class _Route:
+class _Route(NamedTuple):
     """How requests reach one host."""
 
     options: dict[str, Any]

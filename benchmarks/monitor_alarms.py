@@ -12,8 +12,9 @@ import random
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from steelyard.analysis.traffic.rules import Rules
 from steelyard.analysis.traffic.tally import SYSTEM, TOPIC, GradedRow, Key, tally
-from steelyard.analysis.traffic.watch import Rules, watch
+from steelyard.analysis.traffic.watch import watch
 from steelyard.core.settings import Gate
 from steelyard.core.setup import CheckRecord
 from steelyard.monitoring.figures import topics_for

@@ -102,6 +102,7 @@ def test_a_tag_that_names_the_release_hides_no_fall(look):
     ("last", "options", "flaw"),
     [
         (week(2)[:30], {}, "unfinished"),
+        (week(2)[30:], {}, "unfinished"),
         (week(2, rows=12), {}, "small"),
         (week(2, user="one"), {}, "small"),
         ([], {"until": "2025-03-24"}, "empty"),
@@ -167,10 +168,13 @@ def test_checks_that_cannot_read_a_log_are_named_and_earn_no_pass(look):
     assert look(week(0, output=None), week(1, output=None), series="no answers").decision == "invalid"
 
 
-def test_an_edited_check_is_not_held_to_its_former_self(look):
+def test_an_edited_check_is_not_held_to_its_former_self_and_is_no_pass_without_a_history(look):
     look(week(0))
-    result = look(week(1, 30), checks=[{"contains": "bad"}])
-    assert (result.decision, result.groups[0].checks) == ("no_baseline", {})
+    edited = [{"contains": "goo"}]
+    result = look(week(1, 30), checks=edited)
+    assert (result.decision, result.groups[0].checks) == ("invalid", {}) and "was edited" in result.obstacles[0]
+    assert look(week(1, 30), checks=edited, since="2025-03-10").decision == "no_baseline"
+    assert look(week(0), week(1, 30), checks=edited).decision == "regression"
 
 
 def test_shards_in_any_order_give_the_result_of_the_whole(look):
@@ -186,9 +190,94 @@ def test_a_later_week_that_was_kept_does_not_decide_for_an_earlier_log(look):
     assert look(week(0), week(1, 30)).exit_code == 1
 
 
-@pytest.mark.parametrize(("rows", "decision"), [(3, "pass"), (30, "inconclusive"), (90, "invalid")])
-def test_rows_with_a_new_tag_are_not_passed_unseen(look, rows, decision):
-    assert look(week(0), week(1), week(1, rows, rows, "fallback")).decision == decision
+@pytest.mark.parametrize(
+    ("rows", "bad", "decision"),
+    [(3, 0, "pass"), (6, 6, "needs_approval"), (30, 0, "inconclusive"), (30, 30, "needs_approval"), (90, 0, "invalid")],
+)
+def test_rows_with_a_new_tag_are_not_passed_unseen(look, rows, bad, decision):
+    assert look(week(0), week(1), week(1, bad, rows, "fallback")).decision == decision
+
+
+def test_a_broken_release_that_is_rolled_out_slowly_never_becomes_the_standard(look):
+    old, new = {"tags": ["easy", "v1"]}, {"tags": ["easy", "v2"]}
+    assert look(week(0, **old), week(1, **old), week(1, 40, 40, "new", **new)).decision == "needs_approval"
+    assert look(week(2, 60, **new)).decision == "regression"
+
+
+@pytest.mark.parametrize("name", ["anonymous", "NULL", "web-widget"])
+def test_an_id_that_many_people_share_hides_no_fall(look, name):
+    named = [[row | {"user": row["id"]} for row in week(at, rows=30, tag="named", tags=["easy"])] for at in (0, 1)]
+    assert look(*named, week(0, user=name), week(1, 60, user=name)).decision == "regression"
+
+
+def skips_bad_answers(case, output):
+    return output.text == "good" or steelyard.Verdict("skipped", "it cannot be read")
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "options", "decision"),
+    [
+        (week(0), week(1, 58), {"checks": [skips_bad_answers]}, "invalid"),
+        (week(0, stars=5), week(1), {"measures": ["stars"]}, "invalid"),
+        (week(0, feedback="up"), week(1), {}, "inconclusive"),
+        (
+            week(0) + week(0, tag="refund"),
+            week(1),
+            {"checks": ["not_empty", {"contains": {"text": "good", "tags": ["refund"]}}]},
+            "invalid",
+        ),
+    ],
+)
+def test_a_measure_that_falls_silent_is_no_pass(look, before, now, options, decision):
+    assert look(before, now, **options).decision == decision
+
+
+def test_a_judge_with_a_history_is_not_left_out_when_the_log_loses_its_context(look):
+    with LlmServer(verdict(True)) as server:
+        options = judged(server) | {"sample": 10, "checks": ["grounded", "not_empty"]}
+        look(week(0, context=["a passage"]), **options)
+        result = look(week(1), **options)
+    assert result.exit_code and not result.left_out
+
+
+@pytest.mark.parametrize("failure", [{"output": " "}, {"input": None, "output": None, "error": "HTTP 500"}])
+def test_blank_answers_and_failures_with_no_input_are_errors(look, failure):
+    rows = [row | failure if at % 3 == 0 else row for at, row in enumerate(week(1))]
+    result = look(week(0), rows, checks=[{"contains": {"text": "bad", "negate": True}}])
+    assert fell(result) == {("system.errors", None)} and len(result.groups[1].failing["system.errors"]) == 20
+
+
+def test_a_system_that_mostly_fails_is_no_first_period(look):
+    assert look(week(0)[:20], week(0, error="down")[20:]).decision == "invalid"
+
+
+def test_one_request_that_hung_hides_no_slower_week(look):
+    usual = [row | {"latency": 1 + at % 5 / 10} for at, row in enumerate(week(0))]
+    assert fell(look([usual[0] | {"latency": 3600}], usual[1:], week(1, latency=3))) == {("system.latency", None)}
+
+
+def test_a_freak_period_does_not_replace_the_history(look):
+    usual = [week(at, 60, 200, cost=0.01) for at in range(3)]
+    assert look(*usual, week(3, rows=60, cost=0.01), week(4, 60, 200, cost=0.01)).decision == "pass"
+    assert look(week(5, 60, 200, cost=0), week(6, 60, 200, cost=0.01)).decision == "pass"
+
+
+def test_a_row_is_the_same_however_its_time_is_written_and_equal_rows_of_one_day_are_not(look):
+    look(week(0))
+    assert look([row | {"time": row["time"].replace("+00:00", "Z")} for row in week(0)]).groups[0].rows == 60
+    assert look([{"input": "Where is it?", "output": "good", "time": "2025-03-12"}] * 30).groups[1].rows == 30
+
+
+def test_the_screen_says_what_could_not_show_a_fall(look):
+    leaking = week(1, output="good: ada@example.org", feedback="down")
+    notes = " ".join(look(week(0, feedback="down"), leaking, checks=[lambda case, output: True]).notes)
+    assert "60 answers were masked" in notes and "has one value" in notes
+
+
+def test_a_table_with_no_heading_is_refused_without_its_first_row(project):
+    log = project.write("log.csv", "ada@example.org,hello there,2025-03-03\nbob@example.org,hi,2025-03-03\n")
+    with pytest.raises(steelyard.SteelyardError, match=r"Its columns are \[email\]"):
+        steelyard.monitor(steelyard.Suite(folder=project.folder, checks=["not_empty"]), log=log)
 
 
 def test_arms_are_held_to_the_reference_and_not_mixed_with_an_earlier_experiment(look):

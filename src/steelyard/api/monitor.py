@@ -8,12 +8,14 @@ from itertools import islice
 from pathlib import Path
 
 from steelyard.analysis.traffic.result import Monitoring, Per
-from steelyard.analysis.traffic.tally import TOPIC, Tally
-from steelyard.analysis.traffic.watch import Rules, measures_of, watch
+from steelyard.analysis.traffic.rules import Rules, measures_of
+from steelyard.analysis.traffic.tally import TOPIC, Key, Tally
+from steelyard.analysis.traffic.watch import watch
 from steelyard.api.evaluate import evaluate
 from steelyard.config.suite_file import LoadedSuite, SuiteLike, load_for_judging
 from steelyard.core.errors import SteelyardError, suggest
 from steelyard.core.hashes import digest
+from steelyard.core.personal import has_mask
 from steelyard.core.transcript import Attempt
 from steelyard.core.verdict import Verdict, check_of
 from steelyard.core.words import counted, listing, one_line
@@ -39,6 +41,7 @@ _AT_ONCE = 2000
 _MOST_UNASKED = 10_000
 """The most rows that a judge is paid for without `--sample` or `--max-cost`."""
 _LOWER = ":lower"
+_FEEDBACK = Key("feedback", "logged")
 
 
 def monitor(
@@ -73,7 +76,13 @@ def monitor(
     loaded = load_for_judging(suite, cases=False)
     mapping = dict(columns or {}) | ({"user": user} if user else {}) | ({"time": by} if per and by != "time" else {})
     source = Log(
-        log, columns=mapping, where=where, delimiter=delimiter, sheet=sheet, environment=loaded.environment.values
+        log,
+        columns=mapping,
+        where=where,
+        delimiter=delimiter,
+        sheet=sheet,
+        environment=loaded.environment.values,
+        every_failure=True,
     )
     chosen, folder = TrafficChecks(loaded, _listed(checks)), loaded.suite.folder
     numbers = {name.removesuffix(_LOWER): name.endswith(_LOWER) for name in _listed(measures)}
@@ -88,7 +97,8 @@ def monitor(
             raise SteelyardError(f"no whole {per} of the log lies within --since and --until.")
         reference = _reference(reference, list(sizes), by, per)
         for check in chosen.called:
-            if getattr(check, "needs", None) == "context" and "context" not in source.columns:
+            lacks_context = getattr(check, "needs", None) == "context" and "context" not in source.columns
+            if lacks_context and not kept.has_verdict(chosen.kept_name(check.name)):
                 chosen.leave_out(check.name, "the log has no `context` column")
         calls = _Calls(source, chosen, kept, sample, max_cost)
         calls.grade(reading, [name for name in sizes if name in reading.groups])
@@ -104,12 +114,13 @@ def monitor(
             checks=chosen.records(),
             per=per,
             reference=reference,
-            lower_columns=[name for name, lower in numbers.items() if lower],
+            columns=numbers,
+            edited=figures.edited,
         )
         result = watch(groups, rules, chosen.left_out, list(_obstacles(reading, calls, loaded, by)))
         named = measures_of(groups, rules)
         shown = [replace(group, failing=figures.failing(group.name, named)) for group in result.groups]
-    notes = [*result.notes, *_notes(reading, figures, groups, per)]
+    notes = [*result.notes, *_notes(reading, calls, figures, groups, per)]
     result = replace(result, groups=shown, notes=notes, spent=calls.spent)
     return replace(result, failing_file=_write_failing(result, folder))
 
@@ -153,6 +164,8 @@ class _Calls:
     max_cost: float | None
     spent: float = 0
     stopped: str | None = None
+    masked: int = 0
+    """How many answers with a personal detail masked were given to a Python check."""
 
     def grade(self, reading: Reading, groups: Sequence[str]) -> None:
         if not self.checks.called:
@@ -187,6 +200,8 @@ class _Calls:
     def _evaluate(self, chunk: Sequence[tuple[str, int, LogRow, frozenset[str]]]) -> None:
         by_id = {str(each[1]): each for each in chunk}
         plan = self.checks.plan([row.case.model_copy(update={"id": id}) for id, (_, _, row, _) in by_id.items()])
+        if any(check.function is not None for check in self.checks.called):
+            self.masked += sum(has_mask(row.output.output or "") for _, _, row, _ in chunk)
         done = Verdict("skipped", "it has been judged")
         attempts = {
             id: [Attempt(0, row.output, dict.fromkeys(plan.checks.by_name.keys() - lacking, done))]
@@ -236,16 +251,28 @@ def _obstacles(reading: Reading, calls: _Calls, loaded: LoadedSuite, by: str) ->
         )
 
 
-def _notes(reading: Reading, figures: Figures, groups: Sequence[Tally], per: Per | None) -> Iterator[str]:
+def _notes(
+    reading: Reading, calls: _Calls, figures: Figures, groups: Sequence[Tally], per: Per | None
+) -> Iterator[str]:
     log = reading.log
     if per and len(with_gaps([groups[-1].name], period_named("now", "", per), per)) > 1:
         yield f"A later {per} has ended since, and was not looked at. With `--until now`, a stale log is no pass."
     if earlier := sum(max(group.rows - reading.groups[group.name], 0) for group in groups):
         yield f"The figures include {counted(earlier, 'row')} of earlier logs. `--series NAME` starts another history."
+    if calls.masked:
+        yield (
+            f"Personal details in {counted(calls.masked, 'answer')} were masked before Python checks read them. "
+            "To find such leaks, use a `regex` check."
+        )
     if figures.has_topics:
         yield "Rows with no tags were grouped into topics by their words."
     if "user" not in log.columns:
         yield "The log names no user, so a burst from one person counts as many. --user FIELD names the column."
+    if figures.shared_users:
+        yield "One user's id is on over a third of the rows again and again, so it was taken to stand for many people."
+    feedback = [group.sums[_FEEDBACK].whole for group in groups if _FEEDBACK in group.sums]
+    if feedback and min(cell.least for cell in feedback) == max(cell.most for cell in feedback):
+        yield "All the feedback that could be read has one value, so it cannot show a fall."
     if dropped := reading.unplaced + log.without_input:
         yield f"Not counted: {counted(dropped, 'row')} with no input or no {'time' if per else 'arm'}."
 

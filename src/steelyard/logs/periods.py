@@ -37,19 +37,20 @@ def with_gaps(names: list[str], until: str | None, per: Per) -> list[str]:
     return listed
 
 
-def unfinished(names: list[str], ends: Mapping[str, tuple[int, float]], per: Per) -> set[str]:
-    """Find the periods that have not ended, and the last one if the log stops earlier in it than is usual.
+def unfinished(names: list[str], spans: Mapping[str, tuple[int, float, float]], per: Per) -> set[str]:
+    """Find the periods that have not ended, and the last one if its rows start later or stop earlier than is usual.
 
-    `ends` has the number of rows and the time of the last row, for those of the periods that are not empty.
+    `spans` has the number of rows and the times of the first and the last, for the periods that are not empty.
     """
     length, today = _DAYS[per] * 86400, period_of(datetime.now(UTC), per)
     found = {name for name in names if name >= today}
-    reached = [
-        (last - datetime.fromisoformat(name).replace(tzinfo=UTC).timestamp()) / length
-        for name, (_, last) in ends.items()
-    ]
-    name, rows = list(ends)[-1], median([rows for rows, _ in ends.values()][:-1] or [1])
-    # Where rows are few, a long silence at the end of a period is no sign of anything.
-    if name == names[-1] and reached[:-1] and median(reached[:-1]) - reached[-1] > max(1 / 8, 7 / rows):
-        found.add(name)
+    silences = []
+    for name, (_, first, last) in spans.items():
+        start = datetime.fromisoformat(name).replace(tzinfo=UTC).timestamp()
+        silences.append(((first - start) / length, 1 - (last - start) / length))
+    name, rows = list(spans)[-1], median([rows for rows, *_ in spans.values()][:-1] or [1])
+    if name == names[-1] and silences[:-1]:
+        longer = max(side[-1] - median(side[:-1]) for side in zip(*silences, strict=True))
+        if longer > max(1 / 8, 7 / rows):  # where rows are few, a long silence is no sign of anything
+            found.add(name)
     return found

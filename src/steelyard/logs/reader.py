@@ -37,6 +37,8 @@ class Log:
     names. `where` holds conditions such as `feedback=down`. The secrets in `environment` are masked, as are all that
     can be told by their shape, and people's details.
 
+    A row with no input is dropped. With `every_failure`, one that records an error is not.
+
     Faults are raised together after the last good row, so store nothing until the loop has ended. The counts and
     columns below are those of the latest loop.
     """
@@ -50,6 +52,7 @@ class Log:
         delimiter: str | None = None,
         sheet: str | None = None,
         environment: Mapping[str, str] | None = None,
+        every_failure: bool = False,
     ) -> None:
         self.paths = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
         if not self.paths or not all(self.paths):
@@ -59,7 +62,7 @@ class Log:
             self._table = TableLayout(delimiter=delimiter, sheet=sheet)
         except ValidationError as error:
             raise SteelyardError("\n".join(message for _, message in explain(error, TableLayout))) from None
-        self._where = where
+        self._where, self._every_failure = where, every_failure
         self._masker = Masker(secret_values(environment or {}))
         self._start()
 
@@ -107,6 +110,10 @@ class Log:
         """Make a fault of the log as a whole."""
         return fault(Path(self.paths[0]).absolute(), None, problem)
 
+    def list_columns(self) -> str:
+        """They are masked, since a table with no heading has a customer's row in its place."""
+        return f"Its columns are {listing([f'{self.mask(name):.40}' for name in self.names], 30)}"
+
     def describe(self) -> str:
         """Say which columns were read, for the user to check."""
         pairs = ", ".join(f"{field}={column}" for field, column in self.columns.items() if field != "parent")
@@ -132,7 +139,7 @@ class Log:
             self.inner_steps += 1
         elif False in [condition.holds(record) for condition in self._filters]:
             self.unwanted += 1
-        elif row.unmasked_input in (None, [], {}) or not str(row.unmasked_input).strip():
+        elif not (row.has_input or (self._every_failure and row.has_failed)):
             self.without_input += 1
         else:
             self.rows += 1
@@ -153,8 +160,8 @@ class Log:
             fix = "Export the root of each trace too, or take the steps as they are with `--column parent=`."
             return [f"holds only steps inside requests, and no request with an input. {fix}"]
         if not self.rows and (self.without_input or not self.unwanted):
-            fix = f"Its columns are {listing([f'{name:.40}' for name in self.names], 30)}: name the right one with "
-            fix = f"{fix}`--column input=NAME`." if self.names else "It has no rows."
+            fix = f"{self.list_columns()}: name the right one with `--column input=NAME`."
+            fix = fix if self.names else "It has no rows."
             if self.tool == "OpenTelemetry":
                 fix = "No span holds a question in the GenAI or OpenInference conventions."
             return [f"has no row with anything under `{self.columns.get('input', 'input')}`. {fix}"]

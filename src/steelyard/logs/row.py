@@ -19,9 +19,10 @@ from steelyard.files.json import BadJson
 from steelyard.logs.columns import ABSENT, EVIDENCE, Layout, decoded, value_at
 from steelyard.logs.exchange import Chat, answer_fields, as_chat, question_in, split_chat, unwrapped
 
-_LIKED = re.compile(r"(thumbs?[ _-]?)?up|good|positive|liked?|helpful|pass|👍.?")
-_DISLIKED = re.compile(r"(thumbs?[ _-]?)?down|bad|negative|disliked?|(un|not[ _-]?)helpful|fail|👎.?")
+_LIKED = re.compile(r"(thumbs?[ _-]?)?up|good|positive|liked?|helpful|pass|right|correct|👍.?")
+_DISLIKED = re.compile(r"(thumbs?[ _-]?)?down|bad|negative|disliked?|(un|not[ _-]?)helpful|fail|wrong|incorrect|👎.?")
 _NOTHING = ("", "n/a", "null", "none", "nan", "-")
+_NOBODY = (*_NOTHING, "anonymous", "anon", "guest", "unknown", "undefined", "default")
 _NUMBERS = ("tokens", "cost", "latency", "latency_ms")
 
 
@@ -123,10 +124,20 @@ class LogRow:
 
     @cached_property
     def user(self) -> str | None:
-        """A hash that is the same for all of one user's rows."""
+        """A hash that is the same for all of one user's rows. None for a placeholder, such as `anonymous`."""
         user = self.raw("user")
         user = user.get("id", user) if isinstance(user, dict) else user
-        return None if user is None else short_digest(as_text(id_text(user)))
+        name = as_text(id_text(user))
+        return None if name.strip().casefold() in _NOBODY else short_digest(name)
+
+    @property
+    def has_input(self) -> bool:
+        return self.unmasked_input not in (None, [], {}) and bool(str(self.unmasked_input).strip())
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether the log itself says so."""
+        return "error" in self._evidence()
 
     @cached_property
     def tags(self) -> list[str]:

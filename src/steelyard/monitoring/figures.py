@@ -31,6 +31,10 @@ class Figures:
         self._values, self._tags = lru_cache(4096)(self._read_values), lru_cache(4096)(_read_tags)
         self._last_sampled: dict[str, int] = {}
         self._topics = topics_for(lambda: kept.questions(names[0], names[-1]))
+        self.shared_users = kept.shared_users()
+        """Each of their rows counts as a user of its own."""
+        self.edited: set[str] = set()
+        """The checks of which a former version judged some of the rows that were added up."""
 
     @property
     def has_topics(self) -> bool:
@@ -60,7 +64,7 @@ class Figures:
                 values = self._values(row.verdicts, sampled)
                 if row.logged != "{}":
                     values = [*values, *((Key(name, "logged"), each) for name, each in json.loads(row.logged).items())]
-                yield GradedRow(row.user, tags, row.version, values)
+                yield GradedRow(None if row.user in self.shared_users else row.user, tags, row.version, values)
 
     def _tags_of(self, rows: Sequence[KeptRow]) -> list[Tags]:
         """A row with no tags has its topic for one."""
@@ -76,7 +80,9 @@ class Figures:
         values = [(SYSTEM, 0.0)]
         for kept_name, (status, number) in verdicts.items():
             name = self._checks.name_of(kept_name)
-            if name and (sampled or check_of(name, self._checks.by_name) not in self._called):
+            if name is None:
+                self.edited.add(kept_name.partition(":")[2])
+            elif sampled or check_of(name, self._checks.by_name) not in self._called:
                 values += values_of(name, status, number, self._gate)
         return values
 

@@ -14,13 +14,13 @@ from steelyard.core.case import as_text
 from steelyard.core.errors import InputError, SampleError, suggest
 from steelyard.core.output import Output
 from steelyard.core.verdict import Verdict, check_of, with_parts_listed
-from steelyard.core.words import listing, printable
+from steelyard.core.words import printable
 from steelyard.datasets.table import id_text
 from steelyard.files.workspace import Workspace
 from steelyard.logs.columns import ABSENT, value_at
 from steelyard.logs.periods import period_of
 from steelyard.logs.reader import Log
-from steelyard.logs.row import LogRow, read_feedback
+from steelyard.logs.row import LogRow, read_feedback, read_time
 from steelyard.monitoring.checks import TrafficChecks
 from steelyard.store.traffic import MOST_FAILING, KeptRow, KeptTraffic
 
@@ -30,7 +30,6 @@ _AT_ONCE = 2000
 _MOST_ARMS = 20
 _QUESTION, _ANSWER = 300, 4000  # characters that are kept
 _VERSIONS = ("version", "release", "app_version", "prompt_version")
-_IDENTITY = ("id", "time", "user", "input", "output", "error")
 
 
 class Reading:
@@ -71,7 +70,7 @@ class Reading:
         if not self.log.rows:
             raise InputError(self.log.fault("has no row that meets --where."))
         if not self.groups:
-            hint = suggest(self._by, names) or f"Its columns are {listing(list(names), 30)}."
+            hint = suggest(self._by, names) or f"{self.log.list_columns()}."
             raise InputError(self.log.fault(f"has no row with anything under `{self._by}`, which --by names. {hint}"))
         for column in sorted(self._unmet):
             hint = "" if column in names else suggest(column, names)
@@ -98,6 +97,8 @@ class Reading:
         except InputError:
             output, tags = row.output, []  # raises the same fault, with what it quotes masked
         verdicts = None if output.error is not None else self._checks.to_keep(self._verdicts(plain))
+        if _is_blank(output) and not any(status == "fail" for status, _ in (verdicts or {}).values()):
+            verdicts = None  # saying nothing breaks no rule about what not to say
         for name, (status, _) in ({SYSTEM_FAILED: ("error", None)} if verdicts is None else verdicts).items():
             if status in ("fail", "error"):
                 self._note_failure(group, name, key, row)
@@ -141,10 +142,14 @@ class Reading:
     def _reason(self, row: LogRow, kept_name: str) -> str:
         """Grade the masked row for the reason, since one that quotes half of an address could not be masked."""
         if (name := self._checks.name_of(kept_name)) is None:
-            return row.output.error or ""
+            return row.output.error or "the answer is blank"
         check = self._checks.by_name[check_of(name, self._checks.by_name)]
         said = with_parts_listed(grade_by_code([check], row.case, row.output, self._workspace)).get(name)
         return said.reason if said and said.status in ("fail", "error") else "it failed on text that is masked here"
+
+
+def _is_blank(output: Output) -> bool:
+    return output.output is not None and not output.output.strip() and not output.actions
 
 
 def texts_of(row: LogRow, reason: str) -> dict[str, Any]:
@@ -158,7 +163,8 @@ def texts_of(row: LogRow, reason: str) -> dict[str, Any]:
 
 def _key(row: LogRow) -> int:
     """Hash what makes the row this request. Feedback may be added to it later, so that is left out."""
-    parts = [row.raw(field) for field in _IDENTITY]
-    if parts[0] is None and parts[1] is None:  # with no id and no time, equal rows are different requests
+    id, time = id_text(row.raw("id")), read_time(row.raw("time"))
+    parts = [id, time and time.timestamp(), row.user, *map(row.raw, ("input", "output", "error"))]
+    if id is None and not (time and (row.user or time.timestamp() % 3600)):  # equal rows may be different requests
         parts += [row.record.path.name, row.record.line]
     return int.from_bytes(hashlib.blake2b(ascii(parts).encode(), digest_size=8).digest(), signed=True)

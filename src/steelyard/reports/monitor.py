@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from steelyard.analysis.traffic.obstacles import called_in
 from steelyard.analysis.traffic.result import Drop, FailingRow, Figure, Group, Monitoring
 from steelyard.analysis.traffic.tally import TOPIC
-from steelyard.analysis.traffic.watch import called_in
 from steelyard.core.case import as_text
 from steelyard.core.words import aligned, counted, fixed_percent, listing, number, one_line, percent, together
 from steelyard.reports.failures import Example
@@ -16,7 +16,7 @@ from steelyard.reports.next_steps import NextStep
 
 _GROUPS_SHOWN, _MEASURES_SHOWN, _DROPS_TOLD = 8, 4, 3
 _NOISE = "That may be noise: the rows are too few to tell."
-_ROUGH = "The questions also got harder, and without tags in the log that may be the cause. Read the failing rows."
+_ROUGH = "The questions also changed, and the log's tags cannot tell whether that is the cause. Read the failing rows."
 _TONES: dict[str, Tone] = {"pass": "good", "no_baseline": "neutral"}
 
 

@@ -75,6 +75,12 @@ def gather(values: Sequence[float], strata: Sequence[int], users: Sequence[int])
     return dict(zip(names.tolist(), cells, strict=True)), overlap
 
 
+def tamed(amounts: Sequence[float]) -> Sequence[float]:
+    """With none above ten times their 95th percentile. One request that hung would otherwise drown any change."""
+    most = 10 * np.quantile(amounts, 0.95, method="lower")
+    return np.minimum(amounts, most).tolist() if most > 0 else amounts
+
+
 @dataclass(frozen=True)
 class Change:
     before: float

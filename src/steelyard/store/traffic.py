@@ -73,10 +73,22 @@ class KeptTraffic:
                 self._series,
             )
 
-    def groups(self) -> dict[str, tuple[int, float]]:
-        """For each group in order, its number of rows and the time of its last."""
-        query = "SELECT grp, count(*), max(time) FROM traffic WHERE series = ? GROUP BY grp ORDER BY grp"
-        return {name: (rows, last) for name, rows, last in self._database.rows(query, self._series)}
+    def groups(self) -> dict[str, tuple[int, float, float]]:
+        """For each group in order, its number of rows and the times of its first and its last."""
+        query = "SELECT grp, count(*), min(time), max(time) FROM traffic WHERE series = ? GROUP BY grp ORDER BY grp"
+        return {name: (rows, first, last) for name, rows, first, last in self._database.rows(query, self._series)}
+
+    def shared_users(self) -> set[str]:
+        """Those with over a third of the rows in several groups. Such an id stands for many people, as `guest` does."""
+        query = """SELECT user FROM (
+                       SELECT user, count(*) AS own, sum(count(*)) OVER (PARTITION BY grp) AS every
+                       FROM traffic WHERE series = ? GROUP BY grp, user)
+                   WHERE user NOT NULL AND 3 * own > every AND own >= 30 GROUP BY user HAVING count(*) > 1"""
+        return {user for [user] in self._database.rows(query, self._series)}
+
+    def has_verdict(self, name: str) -> bool:
+        query = "SELECT 1 FROM traffic WHERE series = ? AND instr(verdicts, ?)"
+        return self._database.first(query, self._series, json.dumps(name)) is not None
 
     def rows(self, group: str, most: int | None = None) -> Iterator[KeptRow]:
         """A group's rows, from the lowest key."""

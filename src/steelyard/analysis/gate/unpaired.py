@@ -1,9 +1,10 @@
 """Could noise explain a drop between two lots of traffic? They share no case, so each tag is compared with itself."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from steelyard.analysis.gate.noise import Finding
 from steelyard.analysis.measures import EPSILON
@@ -48,17 +49,22 @@ class Unpaired:
     now: Sums
 
     @cached_property
-    def _strata(self) -> dict[Tags, tuple[Cell, Cell]]:
+    def _cells(self) -> tuple[Mapping[Tags, Cell], Mapping[Tags, Cell]]:
         """If most rows find none with their tags, as when a tag names the release, only the shared tags are used."""
-        strata = _shared(self.before.cells, self.now.cells)
-        if 2 * sum(now.size for _, now in strata.values()) >= self.now.whole.size:
-            return strata
-        shared = set[str]().union(*self.before.cells) & set[str]().union(*self.now.cells)
+        before, now = self.before.cells, self.now.cells
+        if 2 * sum(cell.size for tags, cell in now.items() if tags in before) >= self.now.whole.size:
+            return before, now
+        shared = set[str]().union(*before) & set[str]().union(*now)
         before, now = (
-            regrouped((tuple(tag for tag in tags if tag in shared), cell) for tags, cell in sums.cells.items())
-            for sums in (self.before, self.now)
+            regrouped((tuple(tag for tag in tags if tag in shared), cell) for tags, cell in cells.items())
+            for cells in (before, now)
         )
-        return _shared(before, now)
+        return before, now
+
+    @cached_property
+    def _strata(self) -> dict[Tags, tuple[Cell, Cell]]:
+        before, now = self._cells
+        return {tags: (before[tags], cell) for tags, cell in now.items() if tags in before}
 
     @property
     def share_compared(self) -> float:
@@ -75,6 +81,14 @@ class Unpaired:
     def whole(self) -> Change | None:
         strata = self._strata.values() if self.measure.whole_by_tag else [(self.before.whole, self.now.whole)]
         return compare(strata, self._overlap) if strata else None
+
+    @cached_property
+    def with_new_tags(self) -> Change | None:
+        """The whole, if some rows have tags that were not seen before. Those are held to all the earlier rows."""
+        before, now = self._cells
+        if not (self.measure.whole_by_tag and (new := [cell for tags, cell in now.items() if tags not in before])):
+            return None
+        return compare([*self._strata.values(), (self.before.whole, Cell.joined(new))], self._overlap)
 
     @cached_property
     def by_tag(self) -> dict[str, Change]:
@@ -102,6 +116,8 @@ class Unpaired:
     def clearly_better(self) -> bool:
         if (change := self.whole) is None or -self.measure.loss(change) <= self.measure.allowed(change):
             return False
+        if change.now == 0 and not self.measure.is_rate:  # a cost of nothing is a fault of the log
+            return False
         return (change.p_fall if self.measure.lower_is_better else change.p_rise) <= _CLEAR_GAIN
 
     @property
@@ -109,8 +125,11 @@ class Unpaired:
         return Overlap.joined((self.before.overlap, self.now.overlap)).factor
 
 
-def _shared(before: Mapping[Tags, Cell], now: Mapping[Tags, Cell]) -> dict[Tags, tuple[Cell, Cell]]:
-    return {tags: (before[tags], cell) for tags, cell in now.items() if tags in before}
+class Weighed(NamedTuple):
+    tag: str | None
+    change: Change
+    found: Finding
+    may_be_harder_questions: bool
 
 
 class UnpairedNoise:
@@ -121,11 +140,20 @@ class UnpairedNoise:
         self._wholes = max(sum(each.varies for each in family), 1)
         self._tags = sum(len(each.by_tag) for each in family)
 
-    def of_whole(self, measure: TrafficMeasure, change: Change) -> Finding:
-        return self._weigh(measure, change, (1 - _FOR_TAGS * bool(self._tags)) / self._wholes)
-
-    def of_part(self, measure: TrafficMeasure, change: Change) -> Finding:
-        return self._weigh(measure, change, _FOR_TAGS / self._tags)
+    def findings(self, each: Unpaired) -> Iterator[Weighed]:
+        """Of the whole, and of each tag."""
+        measure, share = each.measure, (1 - _FOR_TAGS * bool(self._tags)) / self._wholes
+        whole = None
+        if change := each.whole:
+            whole = Weighed(None, change, self._weigh(measure, change, share), each.may_be_harder_questions(change))
+        if (change := each.with_new_tags) and not (whole and whole.found.outcome == "regression"):
+            found = self._weigh(measure, change, share)
+            whole = Weighed(None, change, found, True) if found.outcome == "regression" else whole
+        if whole:
+            yield whole
+        for tag, change in each.by_tag.items():
+            found = self._weigh(measure, change, _FOR_TAGS / self._tags)
+            yield Weighed(tag, change, found, each.may_be_harder_questions(change))
 
     def _weigh(self, measure: TrafficMeasure, change: Change, share: float) -> Finding:
         if measure.loss(change) <= measure.allowed(change):

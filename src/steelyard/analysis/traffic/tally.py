@@ -7,10 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from steelyard.analysis.measures import COST, LATENCY
 from steelyard.core.settings import Gate
 from steelyard.core.verdict import Status
 from steelyard.stats.intervals import Z, rate_interval
-from steelyard.stats.unpaired import Cell, Overlap, gather
+from steelyard.stats.unpaired import Cell, Overlap, gather, tamed
 
 Tags = tuple[str, ...]
 """A row's tags, sorted. Rows are compared only with rows that have the same."""
@@ -26,6 +27,7 @@ class Key(NamedTuple):
 
 
 SYSTEM = Key("system", "errors")
+_AMOUNTS = (Key(COST.name, "logged"), Key(LATENCY.name, "logged"))
 Values = Sequence[tuple[Key, float]]
 
 
@@ -88,6 +90,9 @@ class Tally:
     """Rows by the model and version that answered, where the log says."""
     unfinished: bool = False
 
+    def rows_of(self, key: Key) -> int:
+        return self.sums[key].rows if key in self.sums else 0
+
 
 class GradedRow(NamedTuple):
     user: str | None
@@ -117,6 +122,6 @@ def tally(name: str, rows: Iterable[GradedRow]) -> Tally:
             its_users.append(user)
     tags = list(strata)
     for key, column in columns.items():
-        cells, overlap = gather(*column)
+        cells, overlap = gather(tamed(column[0]) if key in _AMOUNTS else column[0], *column[1:])
         found.sums[key] = Sums({tags[at]: cell for at, cell in cells.items()}, overlap, len(column[0]), sum(column[0]))
     return found

@@ -105,6 +105,14 @@ def test_copies_in_the_baseline_do_not_make_an_undecided_case_look_steady(tmp_pa
     first = steelyard.run(suite_of(tmp_path, server, lambda case: "Hello.", repeats=8))
     steelyard.accept(first, by="reviewer", reason="First")
     turns = count()
-    server.respond = lambda body: verdict("GRR" not in body.text or next(turns) % 4 == 1)
+    server.respond = lambda body: verdict("GRR" not in body.text or next(turns) % 3 == 2)
     result = steelyard.run(suite_of(tmp_path, server, rude_to_one, repeats="auto"))
     assert "2 of 2, now" in str(result.to_json())
+
+
+def test_one_slip_of_the_judge_hides_no_broken_case(tmp_path, server):
+    first = steelyard.run(suite_of(tmp_path, server, lambda case: "Hello.", repeats="auto", cases=12))
+    steelyard.accept(first, by="reviewer", reason="First")
+    turns = count()
+    server.respond = lambda body: verdict("GRR" not in body.text or next(turns) == 5)
+    assert steelyard.run(suite_of(tmp_path, server, rude_to_one, repeats="auto", cases=12)).decision == "regression"

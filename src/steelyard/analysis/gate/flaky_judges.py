@@ -17,7 +17,7 @@ def with_steady_judges(run: Run, references: Sequence[Reference]) -> tuple[Run, 
     """The runs as the gate is to compare them, and what was set aside.
 
     An output that a judge passed in the baseline is a pass in both runs. So is one that it failed there and always
-    passes now, since such gains would hide as many real losses. Where a judge contradicts itself now, the copies of
+    passes now, since such gains would hide as many real losses. Where a judge is undecided now, the copies of
     its verdict in the baseline are left out: they would make the case look steadier than it was.
     """
     judges = [name for name, check in run.setup.checks.items() if check.judge]
@@ -38,7 +38,8 @@ def with_steady_judges(run: Run, references: Sequence[Reference]) -> tuple[Run, 
                     passes[case_id].add((judge, output))
             if any("fail" in said and "pass" in before.get(output, ()) for output, said in now.items()):
                 flipped[judge].append(case_id)
-            if any(len(said) > 1 for said in now.values()) and before.keys().isdisjoint(now):
+            wavers = any(len(said) > 1 for said in now.values()) and before.keys().isdisjoint(now)
+            if wavers and _passes_often(shared[case_id][1], judge):
                 undecided[case_id].append(judge)
     if not (passes or undecided):
         return run, list(references), []
@@ -47,6 +48,11 @@ def with_steady_judges(run: Run, references: Sequence[Reference]) -> tuple[Run, 
     before_run = _passing(replace(baseline.run, cases=tuple(cases)), passes)
     steady = [replace(baseline, run=before_run, stored_hash=baseline.hash), *others]
     return _passing(run, passes) if passes else run, steady, [_warning(flipped, pairing.holdout)] if flipped else []
+
+
+def _passes_often(case: CaseRecord, judge: str) -> bool:
+    """A rare pass is no indecision. It is a slip of the judge, and must not hide that the case broke."""
+    return 4 * sum(sample.verdicts.get(judge) == "pass" for sample in case.samples) > len(case.samples)
 
 
 def _without_copies(case: CaseRecord, judges: Sequence[str]) -> CaseRecord:

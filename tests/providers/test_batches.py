@@ -243,7 +243,7 @@ def test_a_kill_at_each_step_loses_nothing(tmp_path, provider):
     assert step > 10
 
 
-def test_ctrl_c_says_what_goes_on_and_even_a_new_run_collects_it(project, server, provider):
+def test_ctrl_c_says_what_goes_on(project, server, provider):
     write_suite(project, server, provider)
     server.ending = "in_progress"
     code, err = killed_at(3, project, server, signal.SIGINT)
@@ -252,5 +252,26 @@ def test_ctrl_c_says_what_goes_on_and_even_a_new_run_collects_it(project, server
     assert f"Batch {id} (3 requests to model 'main') goes on at the provider" in err
     assert f"batches/{id}/cancel" in err
     server.ending = "completed"
-    assert_whole_and_paid_once(project.run("--batch").document, server)
+    assert_whole_and_paid_once(project.run("--resume").document, server)
     assert server.is_tidy
+
+
+def test_a_resumed_run_counts_the_answers_that_it_paid_for_as_its_own(project, server):
+    write_suite(project, server, "openai")
+    process = Forked(["run", "--batch"], project.folder, dict(os.environ))
+    server.after = lambda method, path: process.send_signal(signal.SIGKILL) if len(server.jobs) == 2 else None
+    process.communicate()
+    server.after = lambda method, path: None
+    document = project.run("--resume").document
+    assert (document["replayed_samples"], document["usage"]["system"]["spent"]) == (0, pytest.approx(1.5 * CALL))
+
+
+@pytest.mark.parametrize("options", [["--batch"], []])
+def test_a_new_run_is_told_of_a_batch_that_was_left_and_takes_no_answer_from_it(project, server, options):
+    write_suite(project, server, "openai")
+    killed_at(3, project, server, signal.SIGKILL)
+    server.respond = lambda body: usual(body) if is_judged(body) else "GRR"
+    done = project.run(*options)
+    assert done.document["checks"]["polite"]["passed"] == 0
+    assert "left 3 requests in batches" in done.text
+    assert "in batches" not in project.run().text

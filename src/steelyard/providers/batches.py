@@ -161,7 +161,7 @@ class Batcher:
         """Delete at the provider every batch that has nothing more to give."""
         for batch in (*self._collected, *self._left):
             is_used_up = batch in self._collected and self._unread.isdisjoint(batch.keys)
-            if is_used_up or (finished and batch.run == self._stored.run):
+            if is_used_up or finished:
                 try:
                     self._model.open()
                     await self._remove(batch)

@@ -53,13 +53,13 @@ class Model:
         self._batcher: Batcher | None = None
         self._openings = Openings() if options.provider == "anthropic" else None
 
-    def use_batches(self, name: str, database: "Database", run_id: str, *, shared: bool) -> "Batcher":
+    def use_batches(self, name: str, database: "Database", run_id: str) -> "Batcher":
         """From now on, the calls that are made under `batching` join batches, whose ids are kept in the database."""
         from steelyard.providers.batches import Batcher
         from steelyard.store.batches import StoredBatches
 
         assert isinstance(self._source, ServedModel)
-        stored = StoredBatches(database, run_id, digest([name, self.cache_identity()]), shared=shared)
+        stored = StoredBatches(database, run_id, digest([name, self.cache_identity()]))
         self._batcher = Batcher(name, self.options, self._source, stored, self.cost_of)
         return self._batcher
 

@@ -98,8 +98,8 @@ class LiveAttempts:
             key = self._keys(case)(repeat)
         except SampleError as error:
             return _failed(repeat, error, [])
-        kept = self._cache.get(key)
-        if kept and (self._trusted or self._is_own(kept)) and (replayed := self._replayed(kept, repeat)):
+        kept = self._cache.get(key)  # under --no-cache, looking is what ends the system's era
+        if kept and self._trusted and (replayed := self._from_cache(kept, repeat)):
             return replayed
         attempt = await self._ask(case, repeat)
         if not has_error(case, attempt.output):
@@ -119,8 +119,16 @@ class LiveAttempts:
         except SampleError:
             return []
         entries = ((self._cache.get(key(repeat)), repeat) for repeat in repeats)
-        found = (self._replayed(kept, repeat) for kept, repeat in entries if kept and not self._is_own(kept))
+        found = (self._from_cache(kept, repeat) for kept, repeat in entries if kept and not self._is_own(kept))
         return [attempt for attempt in found if attempt]
+
+    def paid_for(self, case: Case, repeat: int) -> Attempt | None:
+        """The answer that this very run got, before it was interrupted."""
+        try:
+            kept = self._cache.get(self._keys(case)(repeat))
+        except SampleError:
+            return None
+        return self._from_cache(kept, repeat) if kept and self._is_own(kept) else None
 
     def trust_cache(self) -> None:
         """Replay earlier runs' answers from now on. See `runner/replay.py`."""
@@ -148,18 +156,18 @@ class LiveAttempts:
         return self._conversations if case.id in self._scripted else None
 
     def _is_own(self, kept: dict[str, Any]) -> bool:
-        """Whether this very run got the answer, before it was interrupted."""
         return bool(kept.get("run") == self.run_id and self.run_id)
 
-    def _replayed(self, kept: dict[str, Any], repeat: int) -> Attempt | None:
+    def _from_cache(self, kept: dict[str, Any], repeat: int) -> Attempt | None:
         """The cached answer, unless what it depended on has changed."""
         if self.watch and not self.watch.holds(kept.get("mark")):
             return None
-        calls = [Call.from_json(call, replayed=True) for call in kept["calls"]]
+        replayed = not self._is_own(kept)
+        calls = [Call.from_json(call, replayed=replayed) for call in kept["calls"]]
         if any(is_mispriced(call, self._price_for(call)) for call in calls):
             return None
-        user = {USER: [Call.from_json(call, replayed=True) for call in kept["user"]]} if kept.get("user") else {}
-        return self._priced(Attempt(repeat, Output(**kept["output"]), {}, calls, user, replayed=True))
+        user = {USER: [Call.from_json(call, replayed=replayed) for call in kept["user"]]} if kept.get("user") else {}
+        return self._priced(Attempt(repeat, Output(**kept["output"]), {}, calls, user, replayed=replayed))
 
     async def _ask(self, case: Case, repeat: int) -> Attempt:
         shown, conversations = case.for_system(self._answer_fields), self._conversations_for(case)

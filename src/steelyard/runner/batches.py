@@ -1,5 +1,6 @@
 """Which of a run's calls go into batches, and sending them between two passes over its samples."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING
@@ -8,24 +9,24 @@ from steelyard.config.models import TAKE_BATCHES
 from steelyard.config.plan import Plan
 from steelyard.core.calls import batching
 from steelyard.core.case import Case
+from steelyard.core.words import counted
 from steelyard.providers.model import Models
 from steelyard.runner.cost_cap import CostCap
 from steelyard.runner.options import RunOptions
 from steelyard.runner.tasks import together
+from steelyard.store.batches import requests_left_before
 from steelyard.store.database import Database
 
 if TYPE_CHECKING:
     from steelyard.providers.batches import Batcher
 
+_log = logging.getLogger("steelyard")
 _SMALL_ROUND = 100
 """A later round of fewer samples than this is called live: the saving would not be worth another wait."""
 
 
 class Batches:
-    def __init__(
-        self, plan: Plan, options: RunOptions, models: Models, database: Database, run_id: str, *, shared: bool
-    ) -> None:
-        """With `shared`, the batches that other runs left are collected too."""
+    def __init__(self, plan: Plan, options: RunOptions, models: Models, database: Database, run_id: str) -> None:
         self._plan = plan
         form = plan.suite.system.form
         names = plan.checks.model_names() | ({form.model} if form and form.model and not options.outputs else set())
@@ -33,8 +34,13 @@ class Batches:
         for name in () if database.is_scratch else sorted(names):  # a batch's id needs a run that can be resumed
             model = models.options(name)
             if model.provider in TAKE_BATCHES and (options.batch if model.batch is None else model.batch):
-                self._batchers.append(models.get(name).use_batches(name, database, run_id, shared=shared))
+                self._batchers.append(models.get(name).use_batches(name, database, run_id))
         self._limits_latency = plan.suite.gate.max_latency_increase is not None
+        if not options.resume and (left := requests_left_before(database, run_id)):
+            _log.warning(
+                f"The run before this one left {counted(left, 'request')} in batches, which are paid for. Only "
+                "that run can collect them, with `steelyard run --resume` and an unchanged suite. This run asks anew."
+            )
 
     def begin_round(self, samples: int, *, is_first: bool) -> None:
         for batcher in self._batchers:

@@ -50,7 +50,7 @@ class CostCap:
     @property
     def too_little_left(self) -> str:
         """Why no batch may be sent."""
-        return f"it spent ${self._spent:.4g}, and another batch could pass --max-cost {self._cap:g}"
+        return f"it spent ${self._spent:.4g}, and at worst another batch could pass --max-cost {self._cap:g}"
 
     @property
     def reached(self) -> str | None:

@@ -104,8 +104,7 @@ class Sampling:
                 sampler = _Sampler(self, prepared, Runs(database), recorder, attempts, replays, cap, schedule)
                 if live:
                     await sampler.test_cache(live)
-                shared = options.cache and not replays.record.failed
-                batches = Batches(plan, options, session.models, database, recorder.header.id, shared=shared)
+                batches = Batches(plan, options, session.models, database, recorder.header.id)
                 header = await sampler.follow(session, batches)
         earlier = prepared.earlier.setup.dependencies if prepared.earlier else {}
         seen = merged([earlier, header.setup.dependencies, live.dependencies if live else {}])
@@ -234,6 +233,8 @@ class _Sampler:
         case, repeat = job
         key, withheld = (case.id, repeat), self.schedule.unjudged.get(case.id, ())
         kept = self._reusable(case, repeat) or self.sampling.known(case, repeat)
+        if self.prepared.options.resume and isinstance(self.attempts, LiveAttempts):
+            kept = kept or self.attempts.paid_for(case, repeat)
         if self.prepared.options.regrade and isinstance(self.attempts, LiveAttempts):
             if not (cached := self.attempts.cached(case, [repeat])):
                 self._unfinished = "some answers that it needs are not in the cache"

@@ -1,13 +1,11 @@
 """The batches that have been sent to providers, kept so that none is lost or paid for twice."""
 
-import time
 from dataclasses import dataclass
 
 from steelyard.store import rows
 from steelyard.store.database import Database
 
 _TABLE = "CREATE TABLE IF NOT EXISTS batches (token TEXT PRIMARY KEY, model TEXT NOT NULL, record TEXT NOT NULL)"
-_SHARED_FOR = 2 * 24 * 3600  # seconds; older answers may no longer be what the model would say
 
 
 @dataclass
@@ -27,17 +25,15 @@ class Batch:
 
 
 class StoredBatches:
-    """The batches of one model, as one run sees them."""
+    """One run's batches to one model. No other run may use them: by then the model may answer otherwise."""
 
-    def __init__(self, database: Database, run: str, model: str, *, shared: bool) -> None:
-        """With `shared`, the run also sees the recent batches that other runs left."""
-        self._database, self.run, self._model, self._shared = database, run, model, shared
+    def __init__(self, database: Database, run: str, model: str) -> None:
+        self._database, self.run, self._model = database, run, model
         database.change(_TABLE)
 
     def left(self) -> list[Batch]:
-        found = self._database.rows("SELECT record FROM batches WHERE model = ?", self._model)
-        batches, since = [rows.decode(Batch, record) for [record] in found], time.time() - _SHARED_FOR
-        return [batch for batch in batches if batch.run == self.run or (self._shared and batch.sent > since)]
+        query = "SELECT record FROM batches WHERE model = ? AND json_extract(record, '$.run') = ?"
+        return [rows.decode(Batch, record) for [record] in self._database.rows(query, self._model, self.run)]
 
     def keep(self, batch: Batch) -> None:
         insert = "INSERT OR REPLACE INTO batches VALUES (?, ?, ?)"
@@ -45,3 +41,13 @@ class StoredBatches:
 
     def forget(self, batch: Batch) -> None:
         self._database.change("DELETE FROM batches WHERE token = ?", batch.token)
+
+
+def requests_left_before(database: Database, run: str) -> int:
+    """How many requests are still in batches of the run that the suite had before this one."""
+    if not database.first("SELECT 1 FROM sqlite_master WHERE name = 'batches'"):
+        return 0
+    query = """SELECT total(json_array_length(record, '$.keys')) FROM batches WHERE json_extract(record, '$.run') = (
+                   SELECT earlier.id FROM runs AS earlier JOIN runs AS this USING (suite)
+                   WHERE this.id = ? AND earlier.number < this.number ORDER BY earlier.number DESC)"""
+    return int(database.first(query, run)[0])

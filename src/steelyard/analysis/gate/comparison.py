@@ -145,7 +145,8 @@ def _hold_to_limits(pairing: Pairing, label: str) -> Iterator[Difference | Obsta
         cases = pairing.values(measure).values()
         unmet = f"`gate.{setting}` cannot be checked: the {quantity} of some samples"
         if any(math.isnan(sum(new)) for _, new in cases):
-            advice = f"Return `{quantity}` with each output" + ", or give the model's prices" * (quantity == "cost")
+            otherwise = "give the model's prices" if quantity == "cost" else "if they came from a batch, use --no-cache"
+            advice = f"Return `{quantity}` with each output, or {otherwise}"
             message = f"{unmet} is unknown. {advice}."
             yield Obstacle(decision="invalid", code=f"{quantity}_unknown", message=message, check=name)
         elif any(math.isnan(sum(old)) for old, _ in cases):

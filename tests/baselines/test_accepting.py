@@ -182,3 +182,12 @@ def test_texts_are_cut_only_when_together_they_would_swamp_the_file(length, cut)
     outputs = approve(measured, [said(name, Output(output=text)) for name, text in texts.items()]).outputs
     assert [kept.endswith("[cut to fit the baseline]") for [kept] in outputs.values()] == [cut, False, cut]
     assert sum(len(kept) for [kept] in outputs.values()) < 10_000_000
+
+
+def test_a_text_that_is_cut_keeps_no_half_of_an_address(monkeypatch):
+    monkeypatch.setattr("steelyard.baselines.accept._MOST_TEXT", 30_000)
+    measured = run(cases(30, "P"))
+    letters = ["x" * place + " ada.lovelace.and.her.engine@example.org" * 200 for place in range(30)]
+    texts = zip(measured.cases, letters, strict=True)
+    outputs = approve(measured, [said(case.id, Output(output=text)) for case, text in texts]).outputs
+    assert all(kept.endswith("[cut to fit the baseline]") and "ada" not in kept for [kept] in outputs.values())

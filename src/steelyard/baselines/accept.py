@@ -22,6 +22,8 @@ from steelyard.core.transcript import Transcript
 from steelyard.core.words import counted, some
 
 _MOST_TEXT = 10_000_000  # characters: the file is committed, and read whole by every run
+_PAST_THE_CUT = 2000
+"""Characters that are masked beyond a cut, so that no half of an address is left before it."""
 _MOST_APPROVALS = 20
 CUT = " [cut to fit the baseline]"
 
@@ -168,11 +170,19 @@ def _outputs(run: Run, transcripts: Iterable[Transcript]) -> dict[str, list[str]
     for transcript in transcripts:
         if transcript.case.id in shown and transcript.case.split != "holdout":
             attempts = sorted(transcript.attempts, key=lambda one: one.repeat)
-            texts = mask_customer([kept_text(attempt.output) for attempt in attempts])
+            texts = [_masked(kept_text(attempt.output), share if total > _MOST_TEXT else None) for attempt in attempts]
             if any(texts):
                 total += sum(map(len, texts))
                 outputs[transcript.case.id] = texts if total <= _MOST_TEXT else _cut(texts, share)
     return {name: texts if total <= _MOST_TEXT else _cut(texts, share) for name, texts in sorted(outputs.items())}
+
+
+def _masked(text: str, cut_at: int | None) -> str:
+    """Masking is slow, so most of what is sure to be cut off is left out first."""
+    if cut_at is None or len(text) <= cut_at + _PAST_THE_CUT:
+        return str(mask_customer(text))
+    start: str = mask_customer(text[: cut_at + _PAST_THE_CUT])
+    return start[: -_PAST_THE_CUT // 2][:cut_at] + CUT
 
 
 def _cut(texts: list[str], length: int) -> list[str]:

@@ -16,6 +16,7 @@ _EMAIL = lazy_pattern(
     rf"(?:(?:{_WORD}|-){{1,63}}\.){{1,8}}(?:(?![\d_]){_WORD}){{2,24}}"
 )
 
+_FOUR_DIGITS = lazy_pattern(r"\d(?:\D*+\d){3}")
 _GAP = r"[ \u00a0\u202f.\u2010-\u2013-]"
 _SHAPES = (
     rf"\(?\+\d(?:(?:{_GAP}|[()/]){{0,3}}\d){{9}}\d{{0,5}}(?:-\d{{2,4}})*",  # +44 20 7946 0958
@@ -120,6 +121,8 @@ def mask_personal(value: Any) -> Any:
     """Copy a JSON value, masking e-mail addresses and phone, bank account and national id numbers in its texts."""
     if isinstance(value, str):
         text = _EMAIL.sub(EMAIL_MASK, value) if "@" in value or "%40" in value else value
+        if not _FOUR_DIGITS.search(text):  # every number below has more, and looking for them is slow
+            return text
         text = _NAMED_ID.sub(_named_id, _NATIONAL_ID.sub(_national_id, _IBAN.sub(_iban, text)))
         return _LABELLED.sub(_labelled, _SHAPED.sub(_shaped, text))
     if isinstance(value, dict):

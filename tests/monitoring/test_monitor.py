@@ -274,6 +274,13 @@ def test_the_screen_says_what_could_not_show_a_fall(look):
     assert "60 answers were masked" in notes and "has one value" in notes
 
 
+def test_feedback_is_read_as_it_is_typed_and_what_is_no_rating_is_counted(look):
+    typed = zip(week(0), ["Up!", "down.", "ｄｏｗｎ", "wrong", "meh", "n/a"] * 10, strict=True)
+    result = look([row | {"feedback": said} for row, said in typed])
+    assert (result.groups[0].checks["feedback"].value, result.groups[0].checks["feedback"].rows) == (0.25, 40)
+    assert any("the feedback of 10 rows" in note for note in result.notes)
+
+
 def test_a_table_with_no_heading_is_refused_without_its_first_row(project):
     log = project.write("log.csv", "ada@example.org,hello there,2025-03-03\nbob@example.org,hi,2025-03-03\n")
     with pytest.raises(steelyard.SteelyardError, match=r"Its columns are \[email\]"):

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -209,8 +210,13 @@ def read_feedback(value: Any) -> float | None:
         return None
     if (number := _as_number(value)) is not None:
         return number
+    word = unicodedata.normalize("NFKC", word).rstrip(".!") or word
     liked = True if _LIKED.fullmatch(word) else False if _DISLIKED.fullmatch(word) else read_flag(word)
     return None if liked is None else float(liked)
+
+
+def is_remark(value: Any) -> bool:
+    return isinstance(value := decoded(value), str) and value.strip().casefold() not in _NOTHING
 
 
 def _as_number(value: Any) -> float | None:

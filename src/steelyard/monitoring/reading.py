@@ -20,7 +20,7 @@ from steelyard.files.workspace import Workspace
 from steelyard.logs.columns import ABSENT, value_at
 from steelyard.logs.periods import period_of
 from steelyard.logs.reader import Log
-from steelyard.logs.row import LogRow, read_feedback, read_time
+from steelyard.logs.row import LogRow, is_remark, read_feedback, read_time
 from steelyard.monitoring.checks import TrafficChecks
 from steelyard.store.traffic import MOST_FAILING, KeptRow, KeptTraffic
 
@@ -47,6 +47,8 @@ class Reading:
         """How many rows this log has in each."""
         self.unplaced = 0
         """How many rows have no time, or no arm."""
+        self.with_remarks = 0
+        """How many rows have feedback in words that are no rating."""
 
     def placed(self) -> Iterator[tuple[str, int, LogRow]]:
         """Read the log, and give each row with its group and its key."""
@@ -122,6 +124,7 @@ class Reading:
 
     def _logged(self, row: LogRow, output: Output) -> dict[str, float]:
         numbers = {"feedback": row.feedback} if "feedback" in row.layout.columns else {}
+        self.with_remarks += row.feedback is None and is_remark(row.raw("feedback"))
         if output.error is None:
             numbers |= {COST.name: output.cost, LATENCY.name: output.latency}
         for column in self._columns:

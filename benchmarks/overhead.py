@@ -118,7 +118,7 @@ def compare(bench, python):
     instant, slow = bench.race(commands, 0), bench.race(commands, 0.2)
     calls, clients = bench.cached()
     return {
-        "CPU over the peer's": (instant["Steelyard"].cpu_seconds / instant["pydantic-evals"].cpu_seconds, 1 / 6),
+        "CPU over the peer's": (instant["Steelyard"].cpu_seconds / instant["pydantic-evals"].cpu_seconds, 1 / 10),
         "time at 200 ms a call over the SDK loop's": (slow["Steelyard"].seconds / slow["SDK loop"].seconds, 1.0),
         "calls of a cached run": (calls, 0),
         "HTTP clients that it imports": (clients, 0),

@@ -243,7 +243,8 @@ def test_a_judge_with_a_history_is_not_left_out_when_the_log_loses_its_context(l
 @pytest.mark.parametrize("failure", [{"output": " "}, {"input": None, "output": None, "error": "HTTP 500"}])
 def test_blank_answers_and_failures_with_no_input_are_errors(look, failure):
     rows = [row | failure if at % 3 == 0 else row for at, row in enumerate(week(1))]
-    result = look(week(0), rows, checks=[{"contains": {"text": "bad", "negate": True}}])
+    checks = [{"contains": {"text": "bad", "negate": True}}, {"not_empty": {"advisory": True}}]
+    result = look(week(0), rows, checks=checks)
     assert fell(result) == {("system.errors", None)} and len(result.groups[1].failing["system.errors"]) == 20
 
 
@@ -360,3 +361,7 @@ def test_a_leak_is_found_but_is_not_stored_shown_or_sent(look, project):
     kept = b"".join(file.read_bytes() for file in (project.folder / ".steelyard").iterdir() if file.is_file())
     everything = kept.decode("latin-1") + json.dumps([result.to_json(), server.requests])
     assert "[email]" in everything and "lovelace" not in everything and key not in everything
+
+
+def test_a_blank_answer_that_a_check_fails_is_counted_once(look):
+    assert fell(look(week(0), week(1)[::2], week(1, output="")[1::2], checks=["not_empty"])) == {("not_empty", None)}

@@ -98,9 +98,8 @@ class Reading:
             raise InputError(row.record.fault(self.log.mask(str(error)))) from None
         except InputError:
             output, tags = row.output, []  # raises the same fault, with what it quotes masked
-        verdicts = None if output.error is not None else self._checks.to_keep(self._verdicts(plain))
-        if _is_blank(output) and not any(status == "fail" for status, _ in (verdicts or {}).values()):
-            verdicts = None  # saying nothing breaks no rule about what not to say
+        said = None if output.error is not None else self._verdicts(plain)
+        verdicts = None if said is None or self._is_unnoticed_blank(output, said) else self._checks.to_keep(said)
         for name, (status, _) in ({SYSTEM_FAILED: ("error", None)} if verdicts is None else verdicts).items():
             if status in ("fail", "error"):
                 self._note_failure(group, name, key, row)
@@ -121,6 +120,12 @@ class Reading:
     def _verdicts(self, row: LogRow) -> Mapping[str, Verdict]:
         checks = [check for check in self._free if check.applies_to(row.case)]
         return grade_by_code(checks, row.case, row.output, self._workspace) if checks else {}
+
+    def _is_unnoticed_blank(self, output: Output, said: Mapping[str, Verdict]) -> bool:
+        """Saying nothing breaks no rule about what not to say, so it is an error unless a gating check fails it."""
+        if output.output is None or output.output.strip() or output.actions:
+            return False
+        return not any(said[name].status == "fail" and not self._checks.by_name[name].advisory for name in said)
 
     def _logged(self, row: LogRow, output: Output) -> dict[str, float]:
         numbers = {"feedback": row.feedback} if "feedback" in row.layout.columns else {}
@@ -149,10 +154,6 @@ class Reading:
         check = self._checks.by_name[check_of(name, self._checks.by_name)]
         said = with_parts_listed(grade_by_code([check], row.case, row.output, self._workspace)).get(name)
         return said.reason if said and said.status in ("fail", "error") else "it failed on text that is masked here"
-
-
-def _is_blank(output: Output) -> bool:
-    return output.output is not None and not output.output.strip() and not output.actions
 
 
 def texts_of(row: LogRow, reason: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from steelyard.analysis.gate.noise import Finding
-from steelyard.analysis.measures import EPSILON
+from steelyard.analysis.measures import COST, EPSILON, LATENCY
 from steelyard.analysis.traffic.tally import TOPIC, Sums, Tags, regrouped
 from steelyard.stats.unpaired import Cell, Change, Overlap, compare
 
@@ -116,7 +116,7 @@ class Unpaired:
     def clearly_better(self) -> bool:
         if (change := self.whole) is None or -self.measure.loss(change) <= self.measure.allowed(change):
             return False
-        if change.now == 0 and not self.measure.is_rate:  # a cost of nothing is a fault of the log
+        if change.now == 0 and self.measure.name in (COST.name, LATENCY.name):  # they were not logged
             return False
         return (change.p_fall if self.measure.lower_is_better else change.p_rise) <= _CLEAR_GAIN
 

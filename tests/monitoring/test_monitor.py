@@ -198,6 +198,35 @@ def test_rows_with_a_new_tag_are_not_passed_unseen(look, rows, bad, decision):
     assert look(week(0), week(1), week(1, bad, rows, "fallback")).decision == decision
 
 
+@pytest.mark.parametrize(
+    ("passing", "failing"),
+    [
+        (["billing"], ["billing", "fallback"]),
+        (["billing", "resolved"], ["billing"]),
+        (["billing", "ok"], ["billing", "fallback"]),
+        (["ok"], ["fallback"]),
+        ([], ["fallback"]),
+    ],
+)
+def test_a_tag_that_says_how_a_row_turned_out_hides_no_fall(look, passing, failing):
+    def tagged(number, bad):
+        return [row | {"tags": failing if row["output"] == "bad" else passing} for row in week(number, bad, 100)]
+
+    assert look(tagged(0, 5), tagged(1, 7)).decision == "pass"
+    result = look(tagged(2, 40), tagged(3, 40))
+    [drop] = result.inconclusive
+    assert (result.decision, drop.before, drop.now) == ("needs_approval", pytest.approx(0.94), 0.6)
+    assert look(tagged(4, 6)).decision == "pass"
+
+
+def test_more_questions_of_a_kind_that_always_fails_are_no_fall(look):
+    def asked(number, hard):
+        return week(number, 2) + week(number, 2, tag="billing") + week(number, hard, hard, "legal")
+
+    result = look(asked(0, 20), asked(1, 80))
+    assert (result.decision, result.traffic_changed) == ("pass", True)
+
+
 def test_a_broken_release_that_is_rolled_out_slowly_never_becomes_the_standard(look):
     old, new = {"tags": ["easy", "v1"]}, {"tags": ["easy", "v2"]}
     assert look(week(0, **old), week(1, **old), week(1, 40, 40, "new", **new)).decision == "needs_approval"

@@ -19,6 +19,8 @@ _DOUBTFUL = 0.05
 _CLEAR_GAIN = 1e-5
 _UNSEEN = 5
 """Topics that are found from words are mixed, and may miss this many times as much of a shift as they show."""
+_NEAR_WORST = 0.2
+"""Rows "nearly all fail" if their mean is within this share of the measure's range from its worst end."""
 
 
 @dataclass(frozen=True)
@@ -55,11 +57,7 @@ class Unpaired:
         if 2 * sum(cell.size for tags, cell in now.items() if tags in before) >= self.now.whole.size:
             return before, now
         shared = set[str]().union(*before) & set[str]().union(*now)
-        before, now = (
-            regrouped((tuple(tag for tag in tags if tag in shared), cell) for tags, cell in cells.items())
-            for cells in (before, now)
-        )
-        return before, now
+        return _keeping(shared, before), _keeping(shared, now)
 
     @cached_property
     def _strata(self) -> dict[Tags, tuple[Cell, Cell]]:
@@ -89,6 +87,32 @@ class Unpaired:
         if not (self.measure.whole_by_tag and (new := [cell for tags, cell in now.items() if tags not in before])):
             return None
         return compare([*self._strata.values(), (self.before.whole, Cell.joined(new))], self._overlap)
+
+    @cached_property
+    def without_outcome_tags(self) -> Change | None:
+        """The whole, if some tags may say how a row turned out. More failures would then pass for other questions."""
+        cells = defaultdict(list)
+        for side in self._cells:
+            for tags, cell in side.items():
+                for tag in tags:
+                    cells[tag].append(cell)
+        both = Cell.joined((self.before.whole, self.now.whole))
+        own = {tag: Cell.joined(each) for tag, each in cells.items() if not tag.startswith(TOPIC)}
+        kept = {tag for tag, cell in own.items() if not self._sets_failures_apart(cell, both)}
+        if len(kept) == len(own):
+            return None
+        before, now = (_keeping(kept, side) for side in self._cells)
+        strata = [(before[tags], cell) for tags, cell in now.items() if tags in before]
+        return compare(strata, self._overlap) if strata else None
+
+    def _sets_failures_apart(self, part: Cell, whole: Cell) -> bool:
+        """Whether nearly all of `part` fails, as under `fallback`, or nearly all the rest, as beside `resolved`."""
+        if part.size == whole.size:
+            return False
+        worst = whole.most if self.measure.lower_is_better else whole.least
+        near = _NEAR_WORST * (whole.most - whole.least)
+        rest = (whole.total - part.total) / (whole.size - part.size)
+        return (abs(part.mean - worst) <= near) != (abs(rest - worst) <= near)
 
     @cached_property
     def by_tag(self) -> dict[str, Change]:
@@ -125,6 +149,11 @@ class Unpaired:
         return Overlap.joined((self.before.overlap, self.now.overlap)).factor
 
 
+def _keeping(kept: set[str], cells: Mapping[Tags, Cell]) -> dict[Tags, Cell]:
+    """The cells, had the rows no other tags than these."""
+    return regrouped((tuple(tag for tag in tags if tag in kept), cell) for tags, cell in cells.items())
+
+
 class Weighed(NamedTuple):
     tag: str | None
     change: Change
@@ -146,9 +175,10 @@ class UnpairedNoise:
         whole = None
         if change := each.whole:
             whole = Weighed(None, change, self._weigh(measure, change, share), each.may_be_harder_questions(change))
-        if (change := each.with_new_tags) and not (whole and whole.found.outcome == "regression"):
-            found = self._weigh(measure, change, share)
-            whole = Weighed(None, change, found, True) if found.outcome == "regression" else whole
+        for change in (each.with_new_tags, each.without_outcome_tags):  # a fall that the tags may be hiding
+            if change and not (whole and whole.found.outcome == "regression"):
+                found = self._weigh(measure, change, share)
+                whole = Weighed(None, change, found, True) if found.outcome == "regression" else whole
         if whole:
             yield whole
         for tag, change in each.by_tag.items():

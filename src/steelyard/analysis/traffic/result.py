@@ -41,7 +41,7 @@ class Drop:
     against: list[str]
     """The groups that it was held to."""
     may_be_harder_questions: bool = False
-    """It is no noise, but it lies in rows with new tags, or the log has no tags and its topics shifted too far."""
+    """It is no noise, but other questions could explain it: see `needs_approval` in docs/reference/monitor.md."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """`blame`, on real repositories."""
 
+import signal
+
 import pytest
 
 import steelyard
@@ -75,7 +77,9 @@ def blamed(project, *options):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("ending", ["SIGHUP", "SIGKILL"])
-def test_no_copy_of_the_env_file_is_left_behind(project, tmp_path_factory, ending):
+def test_no_copy_of_the_env_file_is_left_behind(project, tmp_path_factory, request, ending):
+    inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under `nohup` the command would ignore it too
+    request.addfinalizer(lambda: signal.signal(signal.SIGHUP, inherited))
     temporary = tmp_path_factory.mktemp("temporary")
     project.write(".gitignore", ".env\n")
     project.write(".env", "SHOP_TOKEN=q7Zr4Tn8Lm2Xv9Kd\n")

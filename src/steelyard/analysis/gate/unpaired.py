@@ -61,8 +61,11 @@ class Unpaired:
 
     @cached_property
     def _strata(self) -> dict[Tags, tuple[Cell, Cell]]:
-        before, now = self._cells
-        return {tags: (before[tags], cell) for tags, cell in now.items() if tags in before}
+        return _matched(*self._cells)
+
+    @cached_property
+    def _both(self) -> Cell:
+        return Cell.joined((self.before.whole, self.now.whole))
 
     @property
     def share_compared(self) -> float:
@@ -72,8 +75,7 @@ class Unpaired:
 
     @property
     def varies(self) -> bool:
-        both = Cell.joined((self.before.whole, self.now.whole))
-        return both.most > both.least
+        return self._both.most > self._both.least
 
     @cached_property
     def whole(self) -> Change | None:
@@ -91,22 +93,17 @@ class Unpaired:
     @cached_property
     def without_outcome_tags(self) -> Change | None:
         """The whole, if some tags may say how a row turned out. More failures would then pass for other questions."""
-        cells = defaultdict(list)
-        for side in self._cells:
-            for tags, cell in side.items():
-                for tag in tags:
-                    cells[tag].append(cell)
-        both = Cell.joined((self.before.whole, self.now.whole))
-        own = {tag: Cell.joined(each) for tag, each in cells.items() if not tag.startswith(TOPIC)}
-        kept = {tag for tag, cell in own.items() if not self._sets_failures_apart(cell, both)}
+        cells = [cell for side in self._cells for cell in side.items()]
+        own = regrouped(((tag,), cell) for tags, cell in cells for tag in tags if not tag.startswith(TOPIC))
+        kept = {tag for [tag], cell in own.items() if not self._sets_failures_apart(cell)}
         if len(kept) == len(own):
             return None
-        before, now = (_keeping(kept, side) for side in self._cells)
-        strata = [(before[tags], cell) for tags, cell in now.items() if tags in before]
-        return compare(strata, self._overlap) if strata else None
+        strata = _matched(*(_keeping(kept, side) for side in self._cells))
+        return compare(strata.values(), self._overlap) if strata else None
 
-    def _sets_failures_apart(self, part: Cell, whole: Cell) -> bool:
+    def _sets_failures_apart(self, part: Cell) -> bool:
         """Whether nearly all of `part` fails, as under `fallback`, or nearly all the rest, as beside `resolved`."""
+        whole = self._both
         if part.size == whole.size:
             return False
         worst = whole.most if self.measure.lower_is_better else whole.least
@@ -147,6 +144,10 @@ class Unpaired:
     @property
     def _overlap(self) -> float:
         return Overlap.joined((self.before.overlap, self.now.overlap)).factor
+
+
+def _matched(before: Mapping[Tags, Cell], now: Mapping[Tags, Cell]) -> dict[Tags, tuple[Cell, Cell]]:
+    return {tags: (before[tags], cell) for tags, cell in now.items() if tags in before}
 
 
 def _keeping(kept: set[str], cells: Mapping[Tags, Cell]) -> dict[Tags, Cell]:

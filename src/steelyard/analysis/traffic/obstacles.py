@@ -25,7 +25,7 @@ def obstacles_to(
         yield flaw_in(look, rules)
         return
     gating = [key for key, measure in measures.items() if key.kind != "errors" and not measure.advisory]
-    if not any(_could_fall(key, measures[key], looks) for key in gating):
+    if not any(_could_fall(key, looks) for key in gating):
         yield "No gating check passed any row, so none could have fallen. Is the right column read as the answer?"
     if 2 * (failed := group.sums[SYSTEM].total) > group.rows:
         yield f"The system failed on {failed:,.0f} of {counted(group.rows, 'row')} of {called}."
@@ -88,7 +88,7 @@ def _new_tags(look: Look, rules: Rules) -> str:
     return f"{percent(look.share_of_new_tags)} of {called} has tags that were not seen before, and was not compared."
 
 
-def _could_fall(key: Key, measure: TrafficMeasure, looks: Sequence[Look]) -> bool:
+def _could_fall(key: Key, looks: Sequence[Look]) -> bool:
     if key.source in (COST.name, LATENCY.name):  # they say nothing of the answers
         return False
     is_checks_number = key.kind == "number"

@@ -304,6 +304,19 @@ def test_the_screen_says_what_could_not_show_a_fall(look):
     assert "60 answers were masked" in notes and "has one value" in notes
 
 
+def complained(number, times, **more):
+    rows = week(number, rows=200, **more)
+    return [row | {"feedback": "down"} if at < times else row for at, row in enumerate(rows)]
+
+
+def test_a_log_of_only_thumbs_down_shows_more_of_them_as_a_fall(look):
+    assert look(week(0, rows=200), complained(1, 20), complained(2, 22)).decision == "pass"  # the button is new
+    [drop] = look(complained(3, 70)).regressions
+    assert (drop.check, drop.before, drop.now) == ("feedback", pytest.approx(0.895), 0.65)
+    arms = complained(0, 0, arm="a"), complained(1, 40, arm="b")
+    assert fell(look(*arms, by="arm", reference="a")) == {("feedback", None)}
+
+
 def test_feedback_is_read_as_it_is_typed_and_what_is_no_rating_is_counted(look):
     typed = zip(week(0), ["Up!", "down.", "ｄｏｗｎ", "wrong", "meh", "n/a"] * 10, strict=True)
     result = look([row | {"feedback": said} for row, said in typed])

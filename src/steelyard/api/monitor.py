@@ -273,6 +273,8 @@ def _notes(
     feedback = [group.sums[_FEEDBACK].whole for group in groups if _FEEDBACK in group.sums]
     if feedback and min(cell.least for cell in feedback) == max(cell.most for cell in feedback):
         yield "All the feedback that could be read has one value, so it cannot show a fall."
+    elif figures.only_complaints_since is not None:
+        yield "All the feedback is thumbs down, so `feedback` is the share of rows that got none."
     if reading.with_remarks:
         yield f"Not counted: the feedback of {counted(reading.with_remarks, 'row')}, which is no number or thumb."
     if dropped := reading.unplaced + log.without_input:

@@ -33,6 +33,7 @@ class Figures:
         self._topics = topics_for(lambda: kept.questions(names[0], names[-1]))
         self.shared_users = kept.shared_users()
         """Each of their rows counts as a user of its own."""
+        self.only_complaints_since = kept.only_complaints_since()
         self.edited: set[str] = set()
         """The checks of which a former version judged some of the rows that were added up."""
 
@@ -61,10 +62,15 @@ class Figures:
                 place += 1
                 if sampled := self._sample is None or place <= self._sample:
                     self._last_sampled[group] = row.key
-                values = self._values(row.verdicts, sampled)
-                if row.logged != "{}":
-                    values = [*values, *((Key(name, "logged"), each) for name, each in json.loads(row.logged).items())]
+                values = [*self._values(row.verdicts, sampled), *self._logged(row)]
                 yield GradedRow(None if row.user in self.shared_users else row.user, tags, row.version, values)
+
+    def _logged(self, row: KeptRow) -> Values:
+        """Where users can only complain, a row with no complaint is a good one. Else feedback could never fall."""
+        numbers = {} if row.logged == "{}" else json.loads(row.logged)
+        if self.only_complaints_since is not None and (row.time or 0) >= self.only_complaints_since:
+            numbers.setdefault("feedback", 1.0)
+        return [(Key(name, "logged"), each) for name, each in numbers.items()]
 
     def _tags_of(self, rows: Sequence[KeptRow]) -> list[Tags]:
         """A row with no tags has its topic for one."""

@@ -86,6 +86,14 @@ class KeptTraffic:
                    WHERE user NOT NULL AND 3 * own > every AND own >= 30 GROUP BY user HAVING count(*) > 1"""
         return {user for [user] in self._database.rows(query, self._series)}
 
+    def only_complaints_since(self) -> float | None:
+        """If all the feedback is thumbs down, the time of the first. The rows of arms have no time, and give 0."""
+        query = """SELECT coalesce(min(time), 0), min(said), max(said) FROM (
+                       SELECT time, json_extract(logged, '$.feedback') AS said FROM traffic WHERE series = ?)
+                   WHERE said NOT NULL"""
+        since, least, most = self._database.first(query, self._series)
+        return float(since) if least == most == 0 else None
+
     def has_verdict(self, name: str) -> bool:
         query = "SELECT 1 FROM traffic WHERE series = ? AND instr(verdicts, ?)"
         return self._database.first(query, self._series, json.dumps(name)) is not None
